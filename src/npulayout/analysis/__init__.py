@@ -1,0 +1,1 @@
+"""Explanations of layouts, and of wrong outputs."""

@@ -1,0 +1,1 @@
+"""Element types, layouts, quantisation, the planner and the engines."""

@@ -1,0 +1,205 @@
+"""Quant: the scales and zero points that relate stored codes to real values."""
+
+import math
+from typing import Any, Literal
+
+import numpy as np
+
+from npulayout.core.dtypes import Array, Dtype, is_float, is_integer
+from npulayout.core.errors import LayoutError, QuantError
+from npulayout.core.layout import Layout
+from npulayout.core.placement import Digit, Factor, Placement, StorageAxis
+from npulayout.core.shapes import Shape, ceil_div, dense_strides, whole_number
+
+Rounding = Literal["even", "away"]
+
+
+class Quant:
+    """`real = float32(code - zero_point) * scale`, and `code = saturate(round(real / scale) + zero_point)`.
+
+    One scale serves the whole tensor; several need an `axis`, by number or letter. With `group_size`, each
+    run of that many elements along `axis` has one scale, and `scale` has the tensor's shape with that axis
+    shortened (or is 1-D, if all rows share it). All arithmetic is float32.
+
+    The other options change packing only. `rounding` sends ties to the "even" code or "away" from zero;
+    `zero_point_first` adds the zero point before rounding, as Horizon does; `multiply` multiplies by
+    `float32(1 / scale)` instead of dividing.
+    """
+
+    __slots__ = ("axis", "group_size", "multiply", "rounding", "scale", "zero_point", "zero_point_first")
+    scale: Array
+    zero_point: Array
+    axis: int | str | None
+    group_size: int | None
+    rounding: Rounding
+    zero_point_first: bool
+    multiply: bool
+
+    def __init__(
+        self,
+        scale: Any,
+        zero_point: Any = 0,
+        axis: int | str | None = None,
+        *,
+        group_size: int | None = None,
+        rounding: Rounding = "even",
+        zero_point_first: bool = False,
+        multiply: bool = False,
+    ) -> None:
+        scales, zero_points = _scales(scale), _zero_points(zero_point)
+        if scales.ndim and zero_points.ndim and scales.shape != zero_points.shape:
+            raise QuantError(
+                f"There are scales of shape {scales.shape} but zero points of shape {zero_points.shape}. "
+                "Give one zero point, or one per scale."
+            )
+        if rounding not in ("even", "away"):
+            raise QuantError(f"rounding must be 'even' or 'away', not {rounding!r}.")
+        try:
+            axis = axis if axis is None or isinstance(axis, str) else whole_number(axis, "axis", None)
+            group_size = None if group_size is None else whole_number(group_size, "group_size", 1)
+        except LayoutError as error:
+            raise QuantError(str(error)) from None
+        if group_size is not None and axis is None:
+            raise QuantError(f"group_size={group_size} needs the axis along which the groups run.")
+        if not scales.ndim and not zero_points.ndim:
+            axis = group_size = None
+        values = (axis, group_size, bool(multiply), rounding, scales, zero_points, bool(zero_point_first))
+        for name, value in zip(self.__slots__, values, strict=True):
+            object.__setattr__(self, name, value)
+
+    @classmethod
+    def from_shift(cls, shift: Any, axis: int | str | None = None) -> "Quant":
+        """`real = code / 2**shift`: Horizon's shift quantisation and Rockchip's fixed point."""
+        shifts = _numbers(shift, "shifts")
+        if not np.all((shifts == np.rint(shifts)) & (np.abs(shifts) <= 126)):
+            raise QuantError(f"Shifts must be whole numbers from -126 to 126, not {shift!r}.")
+        return cls(np.exp2(-shifts.astype(np.float64)), axis=axis)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("A Quant is frozen. Make another with .replace(...).")
+
+    def _arguments(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__slots__}
+
+    def replace(self, **changes: Any) -> "Quant":
+        """A copy with some arguments changed."""
+        return Quant(**{**self._arguments(), **changes})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, (self._arguments(),)
+
+    def _identity(self) -> tuple[Any, ...]:
+        values = self._arguments().values()
+        return tuple(
+            (each.shape, each.tobytes()) if isinstance(each, np.ndarray) else each for each in values
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Quant) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def __repr__(self) -> str:
+        parts = [
+            np.array2string(each, separator=", ", threshold=16) for each in (self.scale, self.zero_point)
+        ]
+        defaults = {
+            "axis": None,
+            "group_size": None,
+            "rounding": "even",
+            "zero_point_first": False,
+            "multiply": False,
+        }
+        parts += [
+            f"{name}={getattr(self, name)!r}"
+            for name, usual in defaults.items()
+            if getattr(self, name) != usual
+        ]
+        return f"Quant({', '.join(parts)})"
+
+    @property
+    def table_shape(self) -> Shape:
+        """The shape of the scales or of the zero points, whichever vary."""
+        return self.scale.shape or self.zero_point.shape
+
+    def placement(self, layout: Layout) -> Placement:
+        """Logical index to position in the flattened scales. Refuses scales that do not fit `layout`."""
+        _check_stored_type(layout.dtype)
+        table, shape = self.table_shape, layout.shape
+        if not table:
+            return Placement(())
+        count = math.prod(table)
+        fitting = [str(axis) for axis, length in enumerate(shape) if length == count]
+        hint = f" Axis {' or '.join(fitting)} has that length." if fitting else ""
+        if self.axis is None:
+            raise QuantError(f"{count} scales for the shape {shape} need an axis to run along.{hint}")
+        try:
+            axis = layout.axis_number(self.axis)
+        except LayoutError as error:
+            raise QuantError(f"{error}{hint}") from None
+        group = self.group_size or 1
+        needed = ceil_div(shape[axis], group)
+        along = tuple(needed if each == axis else 1 for each in range(len(shape)))
+        full = (*shape[:axis], needed, *shape[axis + 1 :])
+        if table == (needed,):
+            table = along
+        if table != along and (self.group_size is None or table != full):
+            wanted = f"{needed} scales, or scales of shape {full}" if self.group_size else f"{needed} scales"
+            raise QuantError(
+                f"Axis {axis} of the shape {shape} needs {wanted}, "
+                f"but there are {count if len(table) == 1 else table}.{hint}"
+            )
+        pairs = enumerate(zip(table, dense_strides(table), strict=True))
+        return Placement(
+            tuple(
+                StorageAxis((Factor(each, divisor=group if each == axis else 1),), (Digit(*pair),))
+                for each, pair in pairs
+                if pair[0] > 1
+            )
+        )
+
+
+def _rebuild(arguments: dict[str, Any]) -> Quant:
+    return Quant(**arguments)
+
+
+def _check_stored_type(dtype: Dtype) -> None:
+    if not is_integer(dtype) and not is_float(dtype):
+        raise QuantError(f"Elements of type {dtype} cannot be quantised. Drop the scales, or store integers.")
+
+
+def _numbers(values: Any, what: str) -> Array:
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "iufV" and array.size:
+            return array.astype(np.float64).reshape(() if array.size == 1 else array.shape)
+    except (TypeError, ValueError):
+        pass
+    raise QuantError(f"The {what} must be a number or an array of numbers, not {values!r:.80}.")
+
+
+def _frozen(array: Array, dtype: type) -> Array:
+    copy: Array = np.array(array, dtype, order="C")
+    copy.flags.writeable = False
+    return copy
+
+
+def _scales(scale: Any) -> Array:
+    given = _numbers(scale, "scales")
+    with np.errstate(over="ignore"):
+        scales = _frozen(given, np.float32)
+    if (bad := np.flatnonzero(~np.isfinite(scales) | (scales == 0))).size:
+        raise QuantError(
+            f"Scale {bad[0]} is {given.flat[bad[0]]}, but a scale is a finite, non-zero float32."
+        )
+    return scales
+
+
+def _zero_points(zero_point: Any) -> Array:
+    given = _numbers(zero_point, "zero points")
+    if (bad := np.flatnonzero((given != np.rint(given)) | (np.abs(given) > 2**32))).size:
+        raise QuantError(
+            f"Zero point {bad[0]} is {given.flat[bad[0]]}, but a zero point is a whole number within 2**32."
+        )
+    return _frozen(given, np.int64)

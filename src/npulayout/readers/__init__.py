@@ -1,0 +1,1 @@
+"""Readers of tool logs, dumps, array files, compiled graphs and profiles."""
