@@ -1,0 +1,1 @@
+"""Plan, check, simulate and generate the tilings of Ascend C kernels."""
