@@ -1,0 +1,107 @@
+"""Writes one array in the kind of file that the suffix names, whole or not at all."""
+
+import math
+import os
+import warnings
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from npulayout.core.dtypes import DTYPES, FLOAT32, Array, Dtype, bits, is_float, resolve_dtype
+from npulayout.core.errors import AssumptionWarning
+from npulayout.core.shapes import Shape
+from npulayout.readers.arrays.checkpoint import TYPE_CODES, Entry, checkpoint_header
+from npulayout.readers.arrays.load import Kind, kind_by_suffix
+from npulayout.readers.arrays.mapped import new_file, write_at, writing_range
+from npulayout.readers.arrays.npy import npy_header
+
+_CHUNK = 1 << 18
+_WIDER = {
+    **{DTYPES[name]: FLOAT32 for name in ("bfloat16", "float8_e4m3fn", "float8_e5m2", "float4_e2m1fn")},
+    DTYPES["int4"]: DTYPES["int8"],
+    DTYPES["uint4"]: DTYPES["uint8"],
+}
+
+
+def saved_dtype(dtype: Dtype, kind: Kind) -> Dtype:
+    """The type that such a file holds. Where it has no name for `dtype`, a wider type loses nothing."""
+    if kind in ("raw", "safetensors") and bits(dtype) > 4:
+        return dtype
+    return _WIDER.get(dtype, dtype)
+
+
+def widening_note(dtype: Dtype, kind: Kind) -> str | None:
+    """Says how values of `dtype` are stored, unless that is as they are."""
+    saved = saved_dtype(dtype, kind)
+    if saved == dtype or kind == "text":
+        return None
+    return f"{dtype} values are stored as {saved}, which holds them exactly: {kind} files have no such type."
+
+
+def save_array(path: str | Path, array: Array, inputs: Iterable[str | Path] = ()) -> None:
+    """Write `array`, refusing to replace one of `inputs`."""
+    with writing_array(path, array.shape, resolve_dtype(array.dtype), inputs) as out:
+        out[...] = array
+
+
+@contextmanager
+def writing_array(
+    path: str | Path, shape: Shape, dtype: Dtype, inputs: Iterable[str | Path] = (), *, quiet: bool = False
+) -> Iterator[Array]:
+    """A zeroed array to fill, which becomes the file. A large one is mapped, so it takes no memory.
+
+    Warns if the file stores a wider type, unless `quiet`.
+    """
+    kind = kind_by_suffix(path)
+    saved, count = saved_dtype(dtype, kind), math.prod(shape)
+    nbytes = count * saved.itemsize
+    header = b""
+    if kind in ("npy", "npz"):
+        header = npy_header(shape, saved)
+    elif kind == "safetensors":
+        header = checkpoint_header([Entry(Path(path).stem, TYPE_CODES[saved], shape, nbytes)], {})
+    with new_file(path, 0 if kind in ("npz", "text") else len(header) + nbytes, inputs) as descriptor:
+        if kind in ("npz", "text"):
+            array = np.zeros(shape, dtype)
+            yield array
+            if kind == "npz":
+                _write_npz(descriptor, Path(path).stem, header, array.astype(saved, copy=False))
+            else:
+                _write_text(descriptor, array, "," if Path(path).suffix.lower() == ".csv" else " ")
+        else:
+            write_at(descriptor, 0, header)
+            with writing_range(descriptor, len(header), nbytes) as data:
+                values = data[: count * dtype.itemsize].view(dtype)
+                yield values.reshape(shape)
+                if saved != dtype:
+                    _widen_in_place(values, data.view(saved))
+    if not quiet and (message := widening_note(dtype, kind)):
+        warnings.warn(message, AssumptionWarning, stacklevel=3)
+
+
+def _widen_in_place(narrow: Array, wide: Array) -> None:
+    """Both start at the same byte, so working from the end overwrites only what has been read."""
+    for start in reversed(range(0, narrow.size, _CHUNK)):
+        with np.errstate(invalid="ignore"):
+            wide[start : start + _CHUNK] = narrow[start : start + _CHUNK].astype(wide.dtype)
+
+
+def _write_npz(descriptor: int, name: str, header: bytes, array: Array) -> None:
+    with (
+        os.fdopen(descriptor, "wb", closefd=False) as file,
+        zipfile.ZipFile(file, "w") as archive,
+        archive.open(f"{name}.npy", "w", force_zip64=True) as member,
+    ):
+        member.write(header)
+        member.write(array.reshape(-1).view(np.uint8).data)
+
+
+def _write_text(descriptor: int, array: Array, separator: str) -> None:
+    """One line per innermost row, with enough digits to read back the same values."""
+    style = "%d" if not is_float(array.dtype) else "%.17g" if array.itemsize == 8 else "%.9g"
+    rows = array.reshape(-1, array.shape[-1]) if array.ndim > 1 and array.size else array.reshape(-1, 1)
+    with os.fdopen(descriptor, "w", closefd=False) as file:
+        np.savetxt(file, rows.astype(_WIDER.get(array.dtype, array.dtype), copy=False), style, separator)
