@@ -1,0 +1,70 @@
+"""Gives each axis of a shape its letter."""
+
+from typing import Any
+
+from npulayout.core.builders import axis_names
+from npulayout.core.errors import LayoutError
+from npulayout.core.shapes import Shape
+from npulayout.formats.format import Format
+from npulayout.formats.request import SYNONYMS
+
+# For ranks 2, 3 and 4. Rank 1 is always C.
+_ASCEND_LOWER_RANKS = {
+    "NCHW": ("CH", "CHW"),
+    "NHWC": ("HW", "HWC"),
+    "HWCN": ("CN", "WCN"),
+    "CHWN": ("WN", "HWN"),
+    "NCDHW": ("HW", "DHW", "CDHW"),
+    "NDHWC": ("WC", "HWC", "DHWC"),
+    "DHWCN": ("CN", "WCN", "HWCN"),
+    "DHWNC": ("NC", "WNC", "HWNC"),
+}
+
+
+def ascend_rule(order: str, rank: int) -> str | None:
+    """The letters that CANN gives to a shape with fewer axes than `order`."""
+    if rank == 1 and "C" in order:
+        return "C"
+    return _ASCEND_LOWER_RANKS[order][rank - 2] if order in _ASCEND_LOWER_RANKS else None
+
+
+def name_axes(format: Format, shape: Shape, axes: Any) -> tuple[str, str | None]:
+    """One letter per axis of `shape` (or "ND"), and a note if that took a guess."""
+    if axes is not None and not isinstance(axes, str):
+        raise LayoutError(f"axes must be letters such as 'NHWC', not {axes!r}.")
+    rank, given = len(shape), (axes or "ND").strip().upper()
+    order = format.axes_by_rank.get(rank, format.axes) if given == "ND" else given
+    # Dumps give a matrix the order NCHW too, which then says nothing.
+    unnamed = format.axes == "ND" and order in _ASCEND_LOWER_RANKS and rank < len(order)
+    if order == "ND" or unnamed:
+        return "ND", None
+    if format.axes == "ND":
+        return axis_names(order, shape), None
+    _check_letters(format, order, shape)
+    if rank == 0:
+        return "ND", None
+    if rank == len(order):
+        guessed = axes is not None and given == "ND" and not format.plain
+        return order, f"The axes have no names, so they are read as {order}." if guessed else None
+    letters = format.lower_ranks(order, rank) if format.lower_ranks else None
+    if letters is None:
+        raise LayoutError(
+            f"{format.name} has the axes {order}, but the shape {shape} has only {rank}. "
+            f"Add the axes of length 1, or name those present with axes, such as {order[-rank:]}."
+        )
+    note = f"The shape {shape} is read as {', '.join(letters)}, and the other axes of {order} as 1."
+    return letters, f"{note} Give axes to name them otherwise."
+
+
+def _check_letters(format: Format, order: str, shape: Shape) -> None:
+    if len(shape) > len(order):
+        raise LayoutError(
+            f"The shape {shape} has {len(shape)} axes, but {order} names {len(order)}. "
+            f"{format.name} takes the axes {format.axes}, in any order."
+        )
+    meant = [letter if letter in format.axes else SYNONYMS.get(letter, letter) for letter in order]
+    if len(set(meant)) != len(meant) or not set(meant) <= set(format.axes):
+        raise LayoutError(
+            f"axes={order!r} does not fit {format.name}, which takes the axes {format.axes}, "
+            "each once and in any order."
+        )

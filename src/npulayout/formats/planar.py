@@ -1,0 +1,50 @@
+"""PlanarLayout: an image whose planes have different shapes."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from npulayout.core.dtypes import Dtype
+from npulayout.core.layout import Layout
+from npulayout.core.shapes import Shape
+
+
+@dataclass(frozen=True, repr=False)
+class PlanarLayout:
+    """One Layout per plane. It packs from, and unpacks to, a tuple of planes."""
+
+    shape: Shape
+    """The image's shape as it was given, such as (1, 3, H, W)."""
+    dtype: Dtype
+    planes: tuple[Layout, ...]
+    """Each plane in the one buffer: its `start` places it, and its `nbytes` is that of the whole."""
+    nbytes: int
+    buffers: tuple[Layout, ...] = ()
+    """Where each plane has a buffer of its own, the planes in those; `planes` then has them end to end."""
+    axes: str = "ND"
+    format: str | None = field(default=None, compare=False)
+    params: tuple[tuple[str, Any], ...] = field(default=(), compare=False)
+    notes: tuple[str, ...] = field(default=(), compare=False)
+
+    @property
+    def storage_shape(self) -> None:
+        """No one box holds the planes."""
+        return None
+
+    @property
+    def data_bytes(self) -> int:
+        """The size of the same planes with no padding."""
+        return sum(plane.data_bytes for plane in self.planes)
+
+    @property
+    def padding_bytes(self) -> int:
+        """Bytes that hold no element."""
+        return self.nbytes - self.data_bytes
+
+    @property
+    def description(self) -> str:
+        """A phrase for messages."""
+        return f"{self.format} {self.dtype} {self.shape}"
+
+    def __repr__(self) -> str:
+        planes = " and ".join(str(plane.shape) for plane in self.planes)
+        return f"<PlanarLayout {self.description}, planes {planes}, nbytes={self.nbytes}>"

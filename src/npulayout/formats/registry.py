@@ -1,0 +1,139 @@
+"""Finds a format by any of the names that SDKs print."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from npulayout.core.errors import LayoutError, nearest
+from npulayout.core.shapes import whole_number
+from npulayout.formats import ascend, plain
+from npulayout.formats.ascend import numbers
+from npulayout.formats.format import Format, Parameter, Recipe
+from npulayout.formats.tags import is_tag, tag_format
+
+_QUALIFIER = re.compile(r"^(?:\w+(?:\.|::))+")
+_SDK_PREFIX = re.compile(
+    r"^(?:ACL_FORMAT|ACL|FORMAT|RKNN_TENSOR|HB_DNN_LAYOUT|HB_DNN_IMG_TYPE|BM_STORE|STORE_MODE|TILEOP)_"
+)
+_TAG_PREFIX = re.compile(r"^(?:mkl)?dnnl?_")
+_NUMBER = re.compile(r"-?[0-9]{1,20}|0[xX][0-9a-fA-F]{1,16}")
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_]{0,63}")
+_AXIS_FAMILIES = (set("NCDHW"), set("NCL"), set("GOIDHW"))
+# Arguments of `layout` and `pack`, which could never reach a recipe.
+_RESERVED = "format shape dtype axes start flip nbytes array layout quant out threads pad saturate"
+
+_FORMATS: list[Format] = []
+_BY_KEY: dict[str, Format] = {}
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[_ -]", "", name.upper())
+
+
+def _add(format: Format) -> Format:
+    _FORMATS.append(format)
+    _BY_KEY.update({_key(name): format for name in (format.name, *format.aliases)})
+    return format
+
+
+for _module in (plain, ascend):
+    for _format in _module.FORMATS:
+        _add(_format)
+
+
+def all_formats() -> tuple[Format, ...]:
+    """Every registered format, vendor by vendor."""
+    return tuple(_FORMATS)
+
+
+def format_number(name: Any) -> numbers.FormatNumber | None:
+    """The fields of `name`, if it is an Ascend format number or the text of one."""
+    if isinstance(name, str):
+        text = name.strip()
+        return (
+            numbers.decode(int(text, 16 if "x" in text.lower() else 10)) if _NUMBER.fullmatch(text) else None
+        )
+    return numbers.decode(whole_number(name, "A format that is not a name", None))
+
+
+def spelled(name: Any) -> Any:
+    """The name of an enum's member, since each SDK numbers its formats differently; else `name` itself."""
+    member = getattr(name, "name", None)
+    return member if isinstance(member, str) else name
+
+
+def lookup(name: Any, axes: str | None = None) -> Format:
+    """The format for a name, a tag or an Ascend number. `axes` admits orders of any other letters."""
+    name = spelled(name)
+    number = format_number(name)
+    text = number.name if number else _QUALIFIER.sub("", name.strip()[:200])
+    bare = _SDK_PREFIX.sub("", text.upper())
+    if found := _BY_KEY.get(_key(text)) or _BY_KEY.get(_key(bare)):
+        return found
+    for known in numbers.NAMES.values():
+        if _key(known) == _key(bare):
+            raise LayoutError(numbers.refusal(known))
+    letters = axes.strip().upper() if isinstance(axes, str) and axes.upper() != "ND" else ""
+    if is_tag(tag := _TAG_PREFIX.sub("", text)):
+        return tag_format(tag, letters)
+    if _is_order(bare, letters):
+        return plain.permutation(bare)
+    names = [each for format in _FORMATS for each in (format.name, *format.aliases)]
+    raise LayoutError(
+        f"Unknown format {text!r}.{nearest(bare, names)} `npulayout formats` lists the names. "
+        "A tag such as nChw16c, in that letter case, describes any other blocking."
+    )
+
+
+def _is_order(name: str, axes: str) -> bool:
+    if not (name.isascii() and name.isalpha() and len(set(name)) == len(name)):
+        return False
+    return sorted(name) == sorted(axes) or any(set(name) <= family for family in _AXIS_FAMILIES)
+
+
+def is_plain(name: Any, axes: str | None = None) -> bool:
+    """Whether `name` is only an order of named axes, which says nothing of an array's own order."""
+    return lookup(name, axes).plain
+
+
+def register_format(
+    name: str,
+    recipe: Recipe | str,
+    *,
+    axes: str | None = None,
+    parameters: tuple[Parameter, ...] | list[Parameter] = (),
+    summary: str = "",
+) -> Format:
+    """Make `name` a format for the rest of this process.
+
+    `recipe` is a tag, or a function that takes a `Request` and returns `request.blocked(...)`. `axes` has
+    the letters that it uses, in the default order of a shape: NCHW unless given, or "ND" to go by position.
+    """
+    _check_free(name)
+    letters = axes.upper() if isinstance(axes, str) else axes
+    if letters is not None and not (isinstance(letters, str) and _is_order(letters, letters)):
+        raise LayoutError(f"axes must be distinct letters such as 'NCHW', or 'ND', not {axes!r}.")
+    for parameter in parameters:
+        if not isinstance(parameter, Parameter) or parameter.type not in (int, str):
+            raise LayoutError(f"Each parameter must be a Parameter of type int or str, not {parameter!r}.")
+        if not parameter.name.isidentifier() or parameter.name in _RESERVED.split():
+            raise LayoutError(f"{parameter.name!r} cannot name a parameter. These are taken: {_RESERVED}.")
+    if isinstance(recipe, str):
+        format = tag_format(recipe, letters)
+        format = replace(format, storage=recipe, axes_by_rank={len(letters): letters} if letters else {})
+    elif callable(recipe):
+        format = Format(name, recipe, axes=letters or "NCHW")
+    else:
+        raise LayoutError(f"A recipe is a tag or a function, not {recipe!r}.")
+    described = replace(format, name=name, vendor="Custom", evidence="not stated", summary=summary)
+    return _add(replace(described, parameters=tuple(parameters)))
+
+
+def _check_free(name: str) -> None:
+    if not isinstance(name, str) or not _NAME.fullmatch(name) or _NUMBER.fullmatch(name):
+        raise LayoutError(f"A format's name is made of letters, digits and underscores, unlike {name!r}.")
+    try:
+        taken = lookup(name)
+    except LayoutError:
+        return
+    raise LayoutError(f"The name {name!r} already means the format {taken.name}. Choose another.")

@@ -1,0 +1,105 @@
+"""Request: the tensor that a recipe lays out, and the words in which the recipe answers."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from npulayout.core.builders import blocked
+from npulayout.core.dtypes import Dtype, bits
+from npulayout.core.errors import LayoutError
+from npulayout.core.layout import Layout
+from npulayout.core.placement import Factor
+from npulayout.core.shapes import Shape, ceil_div
+
+Axis = str | int
+# Frameworks call a weight's axes O and I; Ascend calls them N and C.
+SYNONYMS = {"N": "O", "C": "I", "O": "N", "I": "C"}
+
+
+class Request:
+    """A shape, an element type and checked parameters.
+
+    An axis is a letter, a position (-1 is the last) or a name given to `derive`. An axis that the shape
+    lacks has length 1, so a recipe needs no cases for lower ranks.
+    """
+
+    def __init__(self, name: str, shape: Shape, dtype: Dtype, axes: str, params: Mapping[str, Any]) -> None:
+        self.name = name
+        self.shape = shape
+        self.dtype = dtype
+        self.axes = axes
+        self.params = dict(params)
+        self.notes: list[str] = []
+        self._derived: dict[Axis, tuple[int, list[Factor]]] = {}
+
+    @property
+    def bits(self) -> int:
+        """The width of one stored element."""
+        return bits(self.dtype)
+
+    def position(self, axis: Axis) -> int | None:
+        """Where an axis is in the shape, if it is there."""
+        rank = len(self.shape)
+        if isinstance(axis, int):
+            return axis % rank if -rank <= axis < rank else None
+        letters = list(self.axes) if self.axes != "ND" else []
+        return next((letters.index(each) for each in (axis, SYNONYMS.get(axis)) if each in letters), None)
+
+    def __getitem__(self, axis: Axis) -> int:
+        """The length of an axis."""
+        if axis in self._derived:
+            return self._derived[axis][0]
+        position = self.position(axis)
+        return 1 if position is None else self.shape[position]
+
+    def term(
+        self, axis: Axis, *, times: int = 1, over: int = 1, modulo: int | None = None, plus: int = 0
+    ) -> list[Factor]:
+        """`times * ((index + plus) // over % modulo)` of one logical axis, for `derive`."""
+        position = self.position(axis)
+        if position is None or not times or modulo == 1 or self.shape[position] + plus <= max(over, 1):
+            return []
+        over = max(over, 1)
+        wraps = modulo and self.shape[position] + plus > over * modulo
+        return [Factor(position, times, over, modulo if wraps else None, plus)]
+
+    def derive(self, name: str, length: int, *terms: list[Factor]) -> None:
+        """Define a storage axis whose index is the sum of `terms`."""
+        self._derived[name] = (length, [factor for term in terms for factor in term])
+
+    def blocked(self, *digits: Axis | tuple[Axis, int], merge: int = 1) -> Layout:
+        """The C-order buffer with these axes, outermost first.
+
+        `("C", 16)` has that extent, and a bare `"C"` is as long as is needed to hold the rest of C, so
+        NC1HWC0 is `blocked("N", "C", "H", "W", ("C", 16))`. The first `merge` are reported as one axis.
+        """
+        pairs = [digit if isinstance(digit, tuple) else (digit, None) for digit in digits]
+        sized = []
+        for axis, extent in pairs:
+            if extent is None:
+                inner = math.prod(size for other, size in pairs if other == axis and size is not None)
+                extent = ceil_div(self[axis], max(inner, 1))
+            sized.append((axis, extent))
+        index_map = {
+            axis: self._derived[axis][1] if axis in self._derived else self.term(axis) for axis, _ in sized
+        }
+        extents = [extent for _, extent in sized]
+        reported = (math.prod(extents[:merge]), *extents[merge:]) if extents else ()
+        return blocked(self.shape, self.dtype, sized, index_map, storage_shape=reported)
+
+    def required(self, name: str, reason: str) -> Any:
+        """A parameter that has no default."""
+        if name not in self.params:
+            raise LayoutError(f"{self.name} needs {name}: {reason}.")
+        return self.params[name]
+
+    def padded(self, name: str, length: int, what: str) -> int:
+        """A parameter that stretches `length`, which is also its default."""
+        value: int = self.params.get(name, length)
+        if value < length:
+            raise LayoutError(f"{name}={value} is less than {what}, {length}, of the shape {self.shape}.")
+        return value
+
+    def note(self, assumption: str) -> None:
+        """Tell the user of a guess."""
+        self.notes.append(assumption)

@@ -1,0 +1,77 @@
+"""oneDNN's tag notation, such as nChw16c, OIhw4i16o4i and aBcd8b."""
+
+import re
+import string
+from functools import partial
+
+from npulayout.core.errors import LayoutError
+from npulayout.core.layout import Layout
+from npulayout.formats.format import DOCUMENTS_ONLY, Format
+from npulayout.formats.request import Request
+
+_TAG = re.compile(r"([A-Za-z]{1,16})((?:[0-9]{1,9}[a-z]){0,16})")
+_BLOCK = re.compile(r"([0-9]+)([a-z])")
+_LOGICAL_ORDERS = ("NCDHW", "NCL", "GOIDHW")
+Digits = list[str | tuple[str, int]]
+
+
+def is_tag(text: str) -> bool:
+    """Whether `text` is meant as a tag: letters and then blocks, or an order of a, b, c..."""
+    match = _TAG.fullmatch(text)
+    return bool(match and (match[2] or (text.islower() and _is_positional(text))))
+
+
+def _is_positional(letters: str) -> bool:
+    return "".join(sorted(letters.lower())) == string.ascii_lowercase[: len(letters)]
+
+
+def tag_format(tag: str, axes: str | None = None) -> Format:
+    """The format that `tag` spells. `axes` orders letters that have no customary order."""
+    digits = _parse(tag)
+    letters = "".join(digit for digit in digits if isinstance(digit, str))
+    described = partial(Format, tag, vendor="Tag", summary="oneDNN's tag notation.", evidence=DOCUMENTS_ONLY)
+    if _is_positional(letters):
+        return described(partial(_by_position, digits, len(letters)), axes="ND")
+    order = next((each for each in _LOGICAL_ORDERS if set(letters) <= set(each)), None)
+    if order is None and sorted(axes or "") != sorted(letters):
+        raise LayoutError(
+            f"The letters of the tag {tag} have no customary order. Give the order of the shape with axes, "
+            f"such as axes={letters!r}, or write the tag with a, b, c... for the positions."
+        )
+    logical = "".join(letter for letter in order or axes or "" if letter in letters)
+    # Weights get the letters that every other format gives them, so that `convert` can match the axes.
+    default = logical.replace("O", "N").replace("I", "C") if order else logical
+    return described(lambda tensor: tensor.blocked(*digits), axes=default)
+
+
+def _parse(tag: str) -> Digits:
+    match = _TAG.fullmatch(tag)
+    if match is None:
+        raise LayoutError(f"{tag!r} is not a tag: axis letters and then blocks, such as nChw16c.")
+    outer = match[1]
+    blocks = [(letter.upper(), int(size)) for size, letter in _BLOCK.findall(match[2])]
+    blocked = {letter for letter, _ in blocks}
+    if len(set(outer.upper())) != len(outer):
+        raise LayoutError(f"The tag {tag} names an axis twice before its blocks.")
+    if absent := sorted(blocked - set(outer.upper())):
+        raise LayoutError(f"The tag {tag} has a block of {absent[0].lower()}, which is not among its axes.")
+    if not all(size for _, size in blocks):
+        raise LayoutError(f"The tag {tag} has a block of size 0.")
+    proper = "".join(letter if letter in blocked else letter.lower() for letter in outer.upper())
+    if proper != outer:
+        raise LayoutError(
+            f"In the tag {tag}, the capitals must be exactly the axes that have blocks. "
+            f"Did you mean {proper}{match[2]}?"
+        )
+    return [*outer.upper(), *blocks]
+
+
+def _by_position(digits: Digits, rank: int, tensor: Request) -> Layout:
+    if len(tensor.shape) != rank:
+        raise LayoutError(
+            f"{tensor.name} has {rank} axes, but the shape {tensor.shape} has {len(tensor.shape)}."
+        )
+    number = string.ascii_uppercase.index
+    return tensor.blocked(
+        *(number(digit) if isinstance(digit, str) else (number(digit[0]), digit[1]) for digit in digits)
+    )
