@@ -1,0 +1,135 @@
+"""The Quant that the options describe."""
+
+import math
+import os
+import warnings
+from typing import Any
+
+import numpy as np
+
+from npulayout.cli.options import QUANT_OPTIONS, LayoutOptions
+from npulayout.core.dtypes import Array
+from npulayout.core.errors import AssumptionWarning, FileError, QuantError
+from npulayout.core.layout import Layout
+from npulayout.core.quant import Quant
+from npulayout.core.shapes import Shape, ceil_div
+from npulayout.readers.arrays import load_array
+from npulayout.readers.arrays.load import kind_by_suffix
+from npulayout.readers.arrays.text import parse_numbers
+
+_ROUNDINGS = ("even", "away", "horizon")
+
+
+def axis_from_text(text: str) -> int | str:
+    """An axis as Layout takes it: a number, or else a letter."""
+    try:
+        return int(text)
+    except ValueError:
+        return text.strip()
+
+
+def resolve_quant(options: LayoutOptions, layout: Layout, logged: Quant | None = None) -> Quant | None:
+    """The scales for `layout`: those of a log, if any, with whatever the options override."""
+    typed = [name for name in options.typed if name in QUANT_OPTIONS]
+    if not typed:
+        return logged
+    if options.scale is not None and options.scale.lower() == "none":
+        return None
+    scale = _scales(options, logged)
+    if scale is None:
+        raise QuantError(f"{options.flag(typed[0])} needs scales. Add {options.flag('scale')}.")
+    zero_point = _values(options, "zero_point") if options.zero_point is not None else _inherited(logged)
+    count = max(scale.size, zero_point.size)
+    axis = logged.axis if logged and math.prod(logged.table_shape) == count else None
+    if options.quant_axis is not None:
+        axis = axis_from_text(options.quant_axis)
+    elif axis is None and count > 1 and options.group_size is None:
+        axis = _only_axis(options, layout, max(scale, zero_point, key=np.size).shape)
+    if axis is None and options.group_size is not None:
+        raise QuantError(f"{options.flag('group_size')} needs {options.flag('quant_axis')}.")
+    if axis is not None and count > 1:
+        scale, zero_point = (
+            _arranged(each, layout, axis, options.group_size) for each in (scale, zero_point)
+        )
+    quant = Quant(scale, zero_point, axis, group_size=options.group_size, **_rounding(options, logged))
+    quant.placement(layout)
+    return quant
+
+
+def _scales(options: LayoutOptions, logged: Quant | None) -> Array | None:
+    if options.scale is not None and options.shift is not None:
+        raise QuantError(f"Give {options.flag('scale')} or {options.flag('shift')}, not both.")
+    if options.shift is not None:
+        return Quant.from_shift(_values(options, "shift")).scale
+    if options.scale is not None:
+        return _values(options, "scale")
+    return logged.scale if logged else None
+
+
+def _inherited(logged: Quant | None) -> Array:
+    """A log's zero points outlive new scales. Equal ones fit any number of them."""
+    distinct = np.unique(logged.zero_point if logged else 0)
+    return logged.zero_point if logged and distinct.size > 1 else distinct
+
+
+def _rounding(options: LayoutOptions, logged: Quant | None) -> dict[str, Any]:
+    rounding = (options.rounding or (logged.rounding if logged else "even")).lower()
+    if rounding not in _ROUNDINGS:
+        raise QuantError(f"{options.flag('rounding')} is one of {', '.join(_ROUNDINGS)}, not {rounding!r}.")
+    logged_first = logged is not None and logged.zero_point_first and options.rounding is None
+    return {
+        "rounding": "away" if rounding == "away" else "even",
+        "zero_point_first": options.zero_point_first or rounding == "horizon" or logged_first,
+        "multiply": options.multiply,
+    }
+
+
+def _values(options: LayoutOptions, name: str) -> Array:
+    """Numbers typed in place, or those of FILE or ARCHIVE:NAME."""
+    text: str = getattr(options, name)
+    path, member = text, None
+    if not os.path.isfile(text) and ":" in text:
+        path, member = text.split(":", 1)
+    try:
+        return parse_numbers(text, options.flag(name)).astype(np.float64)
+    except FileError:
+        if not os.path.isfile(path) and kind_by_suffix(path) == "raw":
+            raise
+    raw_type = np.dtype(np.float32 if name == "scale" else np.int32)
+    if kind_by_suffix(path) == "raw":
+        _assume(f"Took {path} as raw {raw_type} values.")
+        return load_array(path, dtype=raw_type).astype(np.float64)
+    return load_array(path, member).astype(np.float64)
+
+
+def _only_axis(options: LayoutOptions, layout: Layout, table: Shape) -> int:
+    count = math.prod(table)
+    if len(table) == len(layout.shape) > 1 and count in table:
+        return table.index(count)
+    fitting = [axis for axis, length in enumerate(layout.shape) if length == count]
+    if len(fitting) > 1:
+        raise QuantError(
+            f"{count} scales fit axis {' or '.join(map(str, fitting))} of the shape {layout.shape}. "
+            f"Choose one with {options.flag('quant_axis')}."
+        )
+    if not fitting:
+        raise QuantError(
+            f"There are {count} scales or zero points, but no axis of the shape {layout.shape} has that "
+            f"length. Give one, or one per element of an axis, or add {options.flag('group_size')}."
+        )
+    _assume(f"The {count} scales run along axis {fitting[0]}, the only one of that length.")
+    return fitting[0]
+
+
+def _arranged(values: Array, layout: Layout, axis: int | str, group_size: int | None) -> Array:
+    """Text has lines where its writer liked, so values take the shape that their count implies."""
+    if group_size is None or group_size < 1:
+        return values.reshape(-1)
+    number = layout.axis_number(axis)
+    table = tuple(ceil_div(n, group_size) if each == number else n for each, n in enumerate(layout.shape))
+    rows_agree = values.ndim == 1 or (values.ndim == 2 < len(table) and values.shape[1] == table[-1])
+    return values.reshape(table) if rows_agree and values.size == math.prod(table) else values
+
+
+def _assume(message: str) -> None:
+    warnings.warn(message, AssumptionWarning, stacklevel=3)
