@@ -83,7 +83,7 @@ def _pop(piece: Piece, into: int, times: int) -> Piece:
 def _divide(pieces: list[Piece], divisor: int) -> list[Piece]:
     """Replace the last form by its quotient and its remainder, cutting pieces until both are linear."""
     done = []
-    pending = [_ascending(piece) for piece in reversed(pieces)]
+    pending = [ascending(piece) for piece in reversed(pieces)]
     while pending:
         piece = pending.pop()
         remainders = [step[-1] % divisor for step in piece.steps]
@@ -123,23 +123,24 @@ def _slice(piece: Piece, loop: int, first: int, count: int) -> Piece:
     return Piece(origin, (*piece.counts[:loop], count, *piece.counts[loop + 1 :]), piece.steps)
 
 
-def reversed_loop(piece: Piece, loop: int) -> Piece:
+def _reversed(piece: Piece, loop: int) -> Piece:
     """The same elements, with one loop run backwards."""
     origin = _slice(piece, loop, piece.counts[loop] - 1, 1).origin
     backwards = tuple(-each for each in piece.steps[loop])
     return Piece(origin, piece.counts, (*piece.steps[:loop], backwards, *piece.steps[loop + 1 :]))
 
 
-def _ascending(piece: Piece, form: int = -1) -> Piece:
+def ascending(piece: Piece, form: int = -1) -> Piece:
+    """The same elements, with every loop running upwards in `form`."""
     for loop, step in enumerate(piece.steps):
         if step[form] < 0:
-            piece = reversed_loop(piece, loop)
+            piece = _reversed(piece, loop)
     return piece
 
 
 @lru_cache(maxsize=16)
 def _ascending_pieces(shape: Shape, placement: Placement) -> list[Piece]:
-    return [_ascending(piece) for piece in cut_into_pieces(shape, [placement])]
+    return [ascending(piece) for piece in cut_into_pieces(shape, [placement])]
 
 
 def find_index(shape: Shape, placement: Placement, width: int, position: int) -> Shape | None:

@@ -1,17 +1,18 @@
 """Quant: the scales and zero points that relate stored codes to real values."""
 
-import math
 from typing import Any, Literal
 
 import numpy as np
 
-from npulayout.core.dtypes import Array, Dtype, is_float, is_integer
+from npulayout.core.dtypes import Array, Dtype, is_integer
 from npulayout.core.errors import LayoutError, QuantError
 from npulayout.core.layout import Layout
-from npulayout.core.placement import Digit, Factor, Placement, StorageAxis
-from npulayout.core.shapes import Shape, ceil_div, dense_strides, whole_number
+from npulayout.core.placement import Placement
+from npulayout.core.scaling import Scaling, Tables
+from npulayout.core.shapes import Shape, whole_number
 
 Rounding = Literal["even", "away"]
+_ARGUMENTS = ("axis", "group_size", "multiply", "rounding", "scale", "zero_point", "zero_point_first")
 
 
 class Quant:
@@ -26,7 +27,6 @@ class Quant:
     `float32(1 / scale)` instead of dividing.
     """
 
-    __slots__ = ("axis", "group_size", "multiply", "rounding", "scale", "zero_point", "zero_point_first")
     scale: Array
     zero_point: Array
     axis: int | str | None
@@ -34,6 +34,7 @@ class Quant:
     rounding: Rounding
     zero_point_first: bool
     multiply: bool
+    _tables: dict[tuple[Dtype, bool], Tables]
 
     def __init__(
         self,
@@ -64,8 +65,7 @@ class Quant:
         if not scales.ndim and not zero_points.ndim:
             axis = group_size = None
         values = (axis, group_size, bool(multiply), rounding, scales, zero_points, bool(zero_point_first))
-        for name, value in zip(self.__slots__, values, strict=True):
-            object.__setattr__(self, name, value)
+        vars(self).update(zip(_ARGUMENTS, values, strict=True), _tables={})
 
     @classmethod
     def from_shift(cls, shift: Any, axis: int | str | None = None) -> "Quant":
@@ -79,7 +79,7 @@ class Quant:
         raise AttributeError("A Quant is frozen. Make another with .replace(...).")
 
     def _arguments(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.__slots__}
+        return {name: getattr(self, name) for name in _ARGUMENTS}
 
     def replace(self, **changes: Any) -> "Quant":
         """A copy with some arguments changed."""
@@ -121,52 +121,37 @@ class Quant:
     @property
     def table_shape(self) -> Shape:
         """The shape of the scales or of the zero points, whichever vary."""
-        return self.scale.shape or self.zero_point.shape
+        return tuple(self.scale.shape or self.zero_point.shape)
 
     def placement(self, layout: Layout) -> Placement:
         """Logical index to position in the flattened scales. Refuses scales that do not fit `layout`."""
-        _check_stored_type(layout.dtype)
-        table, shape = self.table_shape, layout.shape
-        if not table:
-            return Placement(())
-        count = math.prod(table)
-        fitting = [str(axis) for axis, length in enumerate(shape) if length == count]
-        hint = f" Axis {' or '.join(fitting)} has that length." if fitting else ""
-        if self.axis is None:
-            raise QuantError(f"{count} scales for the shape {shape} need an axis to run along.{hint}")
-        try:
-            axis = layout.axis_number(self.axis)
-        except LayoutError as error:
-            raise QuantError(f"{error}{hint}") from None
-        group = self.group_size or 1
-        needed = ceil_div(shape[axis], group)
-        along = tuple(needed if each == axis else 1 for each in range(len(shape)))
-        full = (*shape[:axis], needed, *shape[axis + 1 :])
-        if table == (needed,):
-            table = along
-        if table != along and (self.group_size is None or table != full):
-            wanted = f"{needed} scales, or scales of shape {full}" if self.group_size else f"{needed} scales"
-            raise QuantError(
-                f"Axis {axis} of the shape {shape} needs {wanted}, "
-                f"but there are {count if len(table) == 1 else table}.{hint}"
-            )
-        pairs = enumerate(zip(table, dense_strides(table), strict=True))
-        return Placement(
-            tuple(
-                StorageAxis((Factor(each, divisor=group if each == axis else 1),), (Digit(*pair),))
-                for each, pair in pairs
-                if pair[0] > 1
-            )
+        return self.tables(layout.dtype, quantise=False).scaling.placement(layout)
+
+    def tables(self, stored: Dtype, quantise: bool) -> Tables:
+        """This Quant as the engines take it, for one stored type and direction."""
+        key = (stored, quantise)
+        if key not in self._tables:
+            self._tables[key] = self._make_tables(stored, quantise)
+        return self._tables[key]
+
+    def _make_tables(self, stored: Dtype, quantise: bool) -> Tables:
+        scales, zero_points = (np.ravel(each) for each in np.broadcast_arrays(self.scale, self.zero_point))
+        largest = int(np.abs(zero_points).max())
+        wide = is_integer(stored) and largest > (0 if stored.itemsize > 2 else 2**22)
+        options = (
+            (self.rounding == "away", self.zero_point_first, self.multiply) if quantise else (False,) * 3
+        )
+        scaling = Scaling(quantise, self.table_shape, self.axis, self.group_size, *options, wide)
+        if scaling.multiply:
+            with np.errstate(over="ignore"):
+                scales = np.float32(1) / scales
+        return Tables(
+            scaling, np.ascontiguousarray(scales), zero_points.astype(np.int64 if wide else np.float32)
         )
 
 
 def _rebuild(arguments: dict[str, Any]) -> Quant:
     return Quant(**arguments)
-
-
-def _check_stored_type(dtype: Dtype) -> None:
-    if not is_integer(dtype) and not is_float(dtype):
-        raise QuantError(f"Elements of type {dtype} cannot be quantised. Drop the scales, or store integers.")
 
 
 def _numbers(values: Any, what: str) -> Array:

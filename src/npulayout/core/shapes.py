@@ -24,7 +24,7 @@ def round_up(value: int, multiple: int) -> int:
 
 def whole_number(value: Any, what: str, minimum: int | None = 0) -> int:
     """`value` as an int, refusing floats, booleans and anything below `minimum`."""
-    if isinstance(value, bool) or not hasattr(value, "__index__") or getattr(value, "ndim", 0):
+    if isinstance(value, bool) or getattr(value, "shape", ()) != ():
         raise LayoutError(f"{what} must be a whole number, not {value!r}.")
     try:
         number = operator.index(value)

@@ -1,0 +1,76 @@
+"""Users' arrays and buffers, as the engines take them."""
+
+import math
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from npulayout.core.dtypes import UINT8, Array, Dtype, resolve_dtype
+from npulayout.core.errors import DataError
+from npulayout.core.lengths import check_length
+from npulayout.core.shapes import Shape
+
+__all__ = ["allocate", "as_array", "as_bytes", "check_length", "memory_span"]
+
+
+def as_array(tensor: Any) -> Array:
+    """A logical tensor as a NumPy array, with no copy where it already lies in host memory."""
+    torch = sys.modules.get("torch")
+    try:
+        if torch is not None and isinstance(tensor, torch.Tensor):
+            # NumPy's DLPack import has no bfloat16 or float8, so the bits cross as integers.
+            raw = tensor.detach().resolve_neg().view(getattr(torch, f"int{8 * tensor.element_size()}"))
+            array: Array = raw.numpy().view(resolve_dtype(tensor.dtype))
+        elif hasattr(tensor, "__dlpack__") and not hasattr(tensor, "__array__"):
+            array = np.from_dlpack(tensor)
+        else:
+            array = np.asarray(tensor)
+    except (AttributeError, BufferError, RuntimeError, TypeError, ValueError) as error:
+        raise DataError(
+            f"Cannot read this {type(tensor).__name__} as an array in host memory: {error}"
+        ) from None
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+
+
+def as_bytes(buffer: Any, name: str = "The buffer") -> Array:
+    """A flat uint8 view of any C-contiguous array or buffer."""
+    if isinstance(buffer, np.ndarray | np.generic) or hasattr(buffer, "__dlpack__"):
+        array = np.asarray(buffer) if isinstance(buffer, np.ndarray) else as_array(buffer)
+        if array.dtype.hasobject:
+            raise DataError(f"{name} holds Python objects, not bytes.")
+        if array.flags.c_contiguous:
+            return array.reshape(-1).view(UINT8)
+    else:
+        try:
+            view = memoryview(buffer)
+        except (TypeError, ValueError) as error:
+            raise DataError(f"{name} must be an array or a bytes-like object: {error}.") from None
+        if view.c_contiguous:
+            return np.frombuffer(view, UINT8)
+    raise DataError(
+        f"{name} is not C-contiguous, so it is not one run of bytes. "
+        "Pass the array that owns the memory, or np.ascontiguousarray of this one."
+    )
+
+
+def memory_span(array: Array) -> Array:
+    """All the bytes from an array's lowest address to its highest, as flat uint8."""
+    if array.flags.c_contiguous:
+        return np.asarray(array).reshape(-1).view(UINT8)
+    lowest = array[tuple(slice(-1, None) if stride < 0 else slice(0, 1) for stride in array.strides)]
+    length = sum((count - 1) * abs(stride) for count, stride in zip(array.shape, array.strides, strict=True))
+    return as_strided(np.asarray(lowest).reshape(1).view(UINT8), (length + array.itemsize,), (1,))
+
+
+def allocate(shape: Shape, dtype: Dtype) -> Array:
+    """An uninitialised array, or a refusal."""
+    try:
+        return np.empty(shape, dtype)
+    except (MemoryError, ValueError):
+        nbytes = math.prod(shape) * dtype.itemsize
+        raise DataError(
+            f"Cannot allocate {nbytes} bytes ({nbytes / 2**30:.1f} GiB) for {dtype} {shape}. "
+            "Check the shape and strides, or pass a memory-mapped out."
+        ) from None

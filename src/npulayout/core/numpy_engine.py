@@ -1,0 +1,120 @@
+"""Runs plans with NumPy alone, where the native engine could not be built."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from npulayout.core import numerics
+from npulayout.core.buffers import as_bytes, memory_span
+from npulayout.core.dtypes import UINT8, Array, Dtype
+from npulayout.core.plan import Loop, Nest, Plan, Side
+
+_CHUNK_ELEMENTS = 1 << 16
+
+
+class NumpyProgram:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+
+    def run(self, source: Any, target: Any, scales: Any, zero_points: Any, threads: int) -> bool:
+        """Run the plan; False, with nothing written, if the source and the target overlap."""
+        plan, source, target = self._plan, _memory(source), _memory(target)
+        if np.may_share_memory(source, target):
+            return False
+        for fill in plan.fills:
+            self._fill(target, fill.target, fill.loops, fill.length)
+        for nest in plan.nests:
+            if nest.tail:
+                *outer, row = nest.loops
+                rows = [(loop.length, loop.target) for loop in outer]
+                self._fill(target, nest.target + row.length * row.target, rows, nest.tail * row.target)
+            for chunk in _chunks(nest):
+                values = _read(source, plan.source, chunk)
+                with np.errstate(all="ignore"):
+                    values = self._converted(values, chunk, scales, zero_points)
+                _write(target, plan.target.nibbles, chunk, values)
+        return True
+
+    def _converted(self, values: Array, nest: Nest, scales: Array, zero_points: Array) -> Array:
+        plan = self._plan
+        if plan.scaling is not None:
+            scales, zero_points = (_table_view(table, nest) for table in (scales, zero_points))
+            if plan.scaling.quantise:
+                return numerics.quantise(values, scales, zero_points, plan.scaling, plan.target.dtype)
+            values = numerics.dequantise(values, scales, zero_points)
+        return numerics.cast(values, plan.target.dtype, plan.saturate)
+
+    def _fill(self, target: Array, offset: int, loops: Sequence[tuple[int, int]], length: int) -> None:
+        pad, outer = self._plan.pad, tuple(Loop(count, 0, stride, 0) for count, stride in loops)
+        whole, left = divmod(length, len(pad))
+        runs = [(offset, whole, np.frombuffer(pad, f"u{len(pad)}"))]
+        runs += [
+            (offset + whole * len(pad) + at, 1, np.frombuffer(pad[at : at + 1], UINT8)) for at in range(left)
+        ]
+        for first, count, value in runs:
+            for chunk in _chunks(Nest(0, first, 0, (*outer, Loop(count, 0, len(pad), 0)), 0)):
+                _write(target, self._plan.target.nibbles, chunk, value)
+
+
+def _memory(buffer: Any) -> Array:
+    return memory_span(buffer) if isinstance(buffer, np.ndarray) else as_bytes(buffer)
+
+
+def _chunks(nest: Nest) -> Iterator[Nest]:
+    """Parts small enough that temporaries stay in the cache. Each has a loop, and no empty one."""
+    loops = nest.loops or (Loop(1, 0, 0, 0),)
+    outer, inner = loops[0], loops[1:]
+    inner_size = math.prod(loop.length for loop in inner)
+    step = max(_CHUNK_ELEMENTS // max(inner_size, 1), 1)
+    for first in range(0, outer.length if inner_size else 0, step):
+        offsets = (
+            nest.source + first * outer.source,
+            nest.target + first * outer.target,
+            nest.scale + first * outer.scale,
+        )
+        if inner_size > _CHUNK_ELEMENTS:
+            yield from _chunks(Nest(*offsets, inner, 0))
+        else:
+            yield Nest(*offsets, (outer._replace(length=min(step, outer.length - first)), *inner), 0)
+
+
+def _view(memory: Array, dtype: Dtype, offset: int, nest: Nest, strides: list[int]) -> Array:
+    return np.ndarray([loop.length for loop in nest.loops], dtype, memory.data, offset, strides)
+
+
+def _table_view(table: Array, nest: Nest) -> Array:
+    strides = [loop.scale * table.itemsize for loop in nest.loops]
+    return _view(table, table.dtype, nest.scale * table.itemsize, nest, strides)
+
+
+def _nibble_offsets(offset: int, nest: Nest, strides: list[int]) -> Array:
+    grids = np.ix_(
+        *(np.arange(loop.length) * stride for loop, stride in zip(nest.loops, strides, strict=True))
+    )
+    return np.asarray(sum(grids, np.int64(offset)))
+
+
+def _read(memory: Array, side: Side, nest: Nest) -> Array:
+    strides = [loop.source for loop in nest.loops]
+    if not side.nibbles:
+        return _view(memory, side.dtype, nest.source, nest, strides)
+    at = _nibble_offsets(nest.source, nest, strides)
+    nibbles: Array = (memory[at >> 1] >> (4 * (at & 1)).astype(UINT8)) & 15
+    return nibbles.view(side.dtype)
+
+
+def _write(memory: Array, nibbles: bool, nest: Nest, values: Array) -> None:
+    strides = [loop.target for loop in nest.loops]
+    # Moving integers of the same width keeps every bit, NaN payloads included.
+    raw = values.view(f"u{values.itemsize}")
+    if not nibbles:
+        _view(memory, raw.dtype, nest.target, nest, strides)[...] = raw
+        return
+    at = _nibble_offsets(nest.target, nest, strides)
+    raw = np.broadcast_to(raw & 15, at.shape)
+    for half, kept in ((0, 0xF0), (1, 0x0F)):
+        chosen = at & 1 == half
+        byte = at[chosen] >> 1
+        memory[byte] = (memory[byte] & kept) | (raw[chosen] << 4 * half)
