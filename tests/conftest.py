@@ -5,6 +5,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from npulayout.cli.app import run
+from npulayout.core import engine as engines
+from npulayout.core.transfer import forget_plans
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -37,3 +39,14 @@ def cases():
     if not folder.is_dir():
         pytest.skip("the conformance data, ../shared/cases, is not beside this checkout")
     return folder
+
+
+@pytest.fixture(params=engines.available_engines())
+def engine(request, monkeypatch):
+    """Runs a test on each instruction set that this machine has, and on the NumPy engine."""
+    monkeypatch.setenv(engines.ENGINE_VARIABLE, request.param)
+    engines.engine_name.cache_clear()
+    forget_plans()
+    yield request.param
+    engines.engine_name.cache_clear()
+    forget_plans()

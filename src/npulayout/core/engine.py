@@ -11,6 +11,8 @@ from npulayout.core.errors import Error
 from npulayout.core.plan import Plan
 
 ENGINE_VARIABLE = "NPULAYOUT_ENGINE"
+# Plans that move this many bytes store past the cache. Negative leaves it to the processor's cache size.
+STREAMING_BYTES = -1
 
 
 class Program(Protocol):
@@ -78,5 +80,6 @@ def compile_plan(plan: Plan) -> Program:
         zero_point_first=bool(scaling and scaling.zero_point_first),
         multiply=bool(scaling and scaling.multiply),
         wide_zero_points=bool(scaling and scaling.wide_zero_points),
+        streaming_bytes=STREAMING_BYTES,
     )
     return program

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from npulayout.core.dtypes import Dtype, bits
+from npulayout.core.dtypes import FLOAT32, Dtype, bits, value_range
 from npulayout.core.layout import Layout
 from npulayout.core.padding import Padding, find_padding
 from npulayout.core.pieces import Piece, ascending, cut_into_pieces
@@ -113,6 +113,9 @@ def make_plan(
         for gap in padding.gaps
         if gap.length
     ]
+    # Only a narrowing cast can overflow, so only there does saturating also turn an infinity finite.
+    narrows = value_range(target.dtype)[1] < value_range(FLOAT32 if scaling else source.dtype)[1]
+    saturate = saturate and narrows
     return Plan(source, target, tuple(nests), tuple(fills), padding.covers_data, pad, scaling, saturate)
 
 

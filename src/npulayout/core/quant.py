@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from npulayout.core.dtypes import Array, Dtype, is_integer
+from npulayout.core.dtypes import Array, Dtype, bits, is_integer
 from npulayout.core.errors import LayoutError, QuantError
 from npulayout.core.layout import Layout
 from npulayout.core.placement import Placement
@@ -138,6 +138,8 @@ class Quant:
         scales, zero_points = (np.ravel(each) for each in np.broadcast_arrays(self.scale, self.zero_point))
         largest = int(np.abs(zero_points).max())
         wide = is_integer(stored) and largest > (0 if stored.itemsize > 2 else 2**22)
+        if wide and bits(stored) == 4:
+            raise QuantError(f"A zero point of size {largest} is far outside {stored}; the limit is 2**22.")
         options = (
             (self.rounding == "away", self.zero_point_first, self.multiply) if quantise else (False,) * 3
         )

@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.18...3.31)
+project(npulayout LANGUAGES NONE)
+
+# Without a compiler or Python's headers the package still installs, and runs on its NumPy engine.
+include(CheckLanguage)
+check_language(CXX)
+if(CMAKE_CXX_COMPILER)
+  enable_language(CXX)
+  find_package(Python COMPONENTS Interpreter Development.Module)
+endif()
+if(NOT Python_Development.Module_FOUND)
+  message(WARNING "No C++ compiler or no Python headers: npulayout will use its slower NumPy engine.")
+  return()
+endif()
+
+find_package(nanobind CONFIG REQUIRED)
+add_subdirectory(native)
+nanobind_add_module(_native NB_STATIC native/module.cpp)
+target_link_libraries(_native PRIVATE engine)
+install(TARGETS _native LIBRARY DESTINATION npulayout)

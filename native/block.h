@@ -1,0 +1,54 @@
+// The one argument that every kernel takes: three loops over a cache-sized tile.
+#pragma once
+
+#include <cstdint>
+
+namespace npl {
+
+using Byte = unsigned char;
+using Index = std::int64_t;
+
+constexpr int kTileLoops = 3;
+constexpr Index kCacheLine = 64;
+constexpr Index kPadBytes = 128;
+
+struct Rounding {
+  bool saturate = false;
+  bool ties_away = false;
+  bool zero_point_first = false;
+  bool multiply = false;
+};
+
+// Loop 0 runs along a row, loop 1 over rows, and loop 2 over planes.
+// Steps count bytes, or half bytes on a side that holds two elements to a byte.
+struct Block {
+  const Byte* source;
+  Byte* target;
+  Index count[kTileLoops];
+  Index source_step[kTileLoops];
+  Index target_step[kTileLoops];
+
+  // 1 where the first element is the high half of its byte.
+  Index source_half;
+  Index target_half;
+
+  // A kernel may read past its elements up to here, but never writes outside them and their tails.
+  const Byte* source_end;
+
+  // `tail` copies of the padding element follow each row. `pad` repeats it for kPadBytes.
+  Index tail;
+  const Byte* pad;
+
+  // Zero points are float, or int64 for the exact kernels. Scale steps count entries.
+  const float* scales;
+  const void* zero_points;
+  Index scale_step[kTileLoops];
+  Rounding rounding;
+
+  // How far ahead of its source the next tile lies, for prefetching.
+  Index ahead;
+};
+
+using Kernel = void (*)(const Block&);
+
+}  // namespace npl

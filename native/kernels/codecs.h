@@ -1,0 +1,140 @@
+// One codec per element type: a vector of it to float32, and back.
+//
+// `encode` takes floats that are already within [kLow, kHigh] and not NaN if the codec is kInteger.
+#pragma once
+
+#include "../element.h"
+#include "lanes.h"
+
+namespace npl {
+namespace {
+
+template <class T, int Bits = 8 * sizeof(T)>
+struct Integer {
+  static constexpr int kBytes = sizeof(T);
+  static constexpr bool kInteger = true;
+  static constexpr float kLow = std::is_signed_v<T> ? -float(1LL << (Bits - 1)) : 0;
+  static constexpr float kHigh = float((1LL << (Bits - std::is_signed_v<T>)) - 1);
+
+  static NPL_INLINE Floats decode(const Byte* from) {
+    Ints values = load_widened<T>(from);
+    if (Bits == 4) values = std::is_signed_v<T> ? ((values & 15) ^ 8) - 8 : values & 15;
+    return to_floats(values);
+  }
+
+  static NPL_INLINE void encode(Byte* to, Floats values) {
+    if constexpr (Bits == 32) {
+      // kHigh rounds up to 2**31, which is one too many.
+      const Ints at_top = values >= kHigh;
+      store(to, truncated((Floats)((Ints)values & ~at_top)) | (at_top & INT32_MAX));
+    } else {
+      store_narrowed<T>(to, Bits == 4 ? truncated(values) & 15 : truncated(values));
+    }
+  }
+};
+
+struct Boolean {
+  static constexpr int kBytes = 1;
+  static constexpr bool kInteger = false;
+  static constexpr float kLow = -1, kHigh = 1;
+  static NPL_INLINE Floats decode(const Byte* from) { return to_floats((load_widened<Byte>(from) != 0) & 1); }
+  static NPL_INLINE void encode(Byte* to, Floats values) { store_narrowed<Byte>(to, (values != 0.0f) & 1); }
+};
+
+struct Single {
+  static constexpr int kBytes = 4;
+  static constexpr bool kInteger = false;
+  static constexpr float kHigh = 0x1.fffffep127f, kLow = -kHigh;
+  static NPL_INLINE Floats decode(const Byte* from) { return load<Floats>(from); }
+  static NPL_INLINE void encode(Byte* to, Floats values) { store(to, values); }
+};
+
+// Drops the low `Dropped` bits, to nearest and ties to even.
+template <int Dropped>
+NPL_INLINE Ints rounded_bits(Words bits) {
+  return (Ints)((bits + ((1u << (Dropped - 1)) - 1) + (bits >> Dropped & 1)) >> Dropped);
+}
+
+struct Bfloat {
+  static constexpr int kBytes = 2;
+  static constexpr bool kInteger = false;
+  static constexpr float kHigh = 0x1.fep127f, kLow = -kHigh;
+
+  static NPL_INLINE Floats decode(const Byte* from) { return (Floats)((Words)load_widened<std::uint16_t>(from) << 16); }
+
+  static NPL_INLINE void encode(Byte* to, Floats values) {
+    const Ints quiet_nan = (Ints)((Words)values >> 16 & 0x8000) | 0x7FC0;
+    store_narrowed<std::uint16_t>(to, values == values ? rounded_bits<16>((Words)values) : quiet_nan);
+  }
+};
+
+constexpr float power_of_two(int exponent) {
+  return exponent == 0 ? 1 : exponent > 0 ? 2 * power_of_two(exponent - 1) : power_of_two(exponent + 1) / 2;
+}
+
+// Largest, Overflow and Nan are codes without their sign. Nan is 0 for a type that has none.
+template <int ExponentBits, int FractionBits, int Largest, int Overflow, int Nan>
+struct Minifloat {
+  static constexpr int kSignShift = ExponentBits + FractionBits, kBytes = kSignShift / 8 + 1;
+  static constexpr int kBias = (1 << (ExponentBits - 1)) - 1, kDropped = 23 - FractionBits;
+  static constexpr int kFirstNormal = 1 << FractionBits, kRebias = (127 - kBias) << 23;
+  static constexpr float kSmallest = power_of_two(1 - kBias - FractionBits);
+  static constexpr bool kInteger = false;
+  static constexpr float kHigh =
+      (kFirstNormal + Largest % kFirstNormal) * power_of_two(Largest / kFirstNormal - 1) * kSmallest;
+  static constexpr float kLow = -kHigh;
+
+  static NPL_INLINE Floats decode(const Byte* from) {
+    const Ints code = load_widened<Unsigned<kBytes>>(from), size = code & ((1 << kSignShift) - 1);
+    Ints bits = size < kFirstNormal ? (Ints)(to_floats(size) * kSmallest) : (size << kDropped) + kRebias;
+    if (Nan) bits = size > Largest ? (size << kDropped) | 0x7F800000 : bits;
+    return (Floats)((Words)bits | (Words)(code >> kSignShift) << 31);
+  }
+
+  static NPL_INLINE void encode(Byte* to, Floats values) {
+    const Floats size = magnitude(values);
+    // Adding this pushes a subnormal's last bit to the end of a float32, so that the adder rounds it.
+    const Floats shift = splat(kSmallest * 0x1p23f);
+    Ints code = size < kSmallest * kFirstNormal ? (Ints)(size + shift) - (Ints)shift
+                                                : rounded_bits<kDropped>((Words)size - kRebias);
+    code = code > Largest ? splat_int(Overflow) : code;
+    Ints sign = (Ints)((Words)values >> 31);
+    // Where a type has no NaN, ml_dtypes gives the zero of the other sign.
+    if (!Nan) sign ^= (values != values) & 1;
+    store_narrowed<Unsigned<kBytes>>(to, (values == values ? code : splat_int(Nan)) | sign << kSignShift);
+  }
+};
+
+struct Half : Minifloat<5, 10, 0x7BFF, 0x7C00, 0x7E00> {
+#if defined(NPL_AVX512)
+  static NPL_INLINE Floats decode(const Byte* from) { return _mm512_maskz_cvtph_ps(0xFFFF, load<__m256i>(from)); }
+  static NPL_INLINE void encode(Byte* to, Floats values) {
+    store(to, _mm512_maskz_cvtps_ph(0xFFFF, values, _MM_FROUND_TO_NEAREST_INT));
+  }
+#elif defined(NPL_AVX2)
+  static NPL_INLINE Floats decode(const Byte* from) { return _mm256_cvtph_ps(load<__m128i>(from)); }
+  static NPL_INLINE void encode(Byte* to, Floats values) { store(to, _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT)); }
+#elif defined(NPL_NEON)
+  static NPL_INLINE Floats decode(const Byte* from) { return (Floats)vcvt_f32_f16(load<float16x4_t>(from)); }
+  static NPL_INLINE void encode(Byte* to, Floats values) { store(to, vcvt_f16_f32((float32x4_t)values)); }
+#endif
+};
+
+template <int T> struct Codec;
+template <> struct Codec<kBool> : Boolean {};
+template <> struct Codec<kInt4> : Integer<std::int8_t, 4> {};
+template <> struct Codec<kUint4> : Integer<std::uint8_t, 4> {};
+template <> struct Codec<kInt8> : Integer<std::int8_t> {};
+template <> struct Codec<kUint8> : Integer<std::uint8_t> {};
+template <> struct Codec<kInt16> : Integer<std::int16_t> {};
+template <> struct Codec<kUint16> : Integer<std::uint16_t> {};
+template <> struct Codec<kInt32> : Integer<std::int32_t> {};
+template <> struct Codec<kFloat4> : Minifloat<2, 1, 0x7, 0x7, 0> {};
+template <> struct Codec<kFloat8E4M3> : Minifloat<4, 3, 0x7E, 0x7F, 0x7F> {};
+template <> struct Codec<kFloat8E5M2> : Minifloat<5, 2, 0x7B, 0x7C, 0x7E> {};
+template <> struct Codec<kFloat16> : Half {};
+template <> struct Codec<kBfloat16> : Bfloat {};
+template <> struct Codec<kFloat32> : Single {};
+
+}  // namespace
+}  // namespace npl

@@ -1,0 +1,126 @@
+// Vectors of float32 and int32, and the few operations on them that need an intrinsic to be quick.
+#pragma once
+
+#include "vector.h"
+
+namespace npl {
+namespace {
+
+constexpr int kLanes = kVectorBytes / 4;
+using Floats = Vector<float, kLanes>;
+using Ints = Vector<std::int32_t, kLanes>;
+using Words = Vector<std::uint32_t, kLanes>;
+
+#if defined(__AVX512F__) && NPL_VECTOR_BYTES == 64
+#define NPL_AVX512
+#elif defined(__AVX2__) && NPL_VECTOR_BYTES == 32
+#define NPL_AVX2
+#elif defined(__SSE2__) && NPL_VECTOR_BYTES == 16
+#define NPL_SSE2
+#elif defined(__aarch64__) && NPL_VECTOR_BYTES == 16
+#define NPL_NEON
+#endif
+
+constexpr std::int32_t kSignBit = INT32_MIN;
+
+// Subtracting keeps the sign of a zero, which adding would not.
+NPL_INLINE Floats splat(float value) { return value - Floats{}; }
+NPL_INLINE Ints splat_int(std::int32_t value) { return value + Ints{}; }
+NPL_INLINE Floats to_floats(Ints values) { return __builtin_convertvector(values, Floats); }
+NPL_INLINE Ints truncated(Floats values) { return __builtin_convertvector(values, Ints); }
+NPL_INLINE Floats magnitude(Floats values) { return (Floats)((Ints)values & ~kSignBit); }
+NPL_INLINE Floats with_sign_of(Floats size, Floats sign) { return (Floats)((Ints)size | ((Ints)sign & kSignBit)); }
+NPL_INLINE Floats without_nan(Floats values) { return (Floats)((Ints)values & (values == values)); }
+
+// NaN stays NaN.
+NPL_INLINE Floats clamped(Floats values, float low, float high) {
+#if defined(NPL_AVX2)
+  return _mm256_min_ps(splat(high), _mm256_max_ps(splat(low), values));
+#elif defined(NPL_SSE2)
+  return _mm_min_ps(splat(high), _mm_max_ps(splat(low), values));
+#else
+  values = values < low ? splat(low) : values;
+  return values > high ? splat(high) : values;
+#endif
+}
+
+NPL_INLINE Floats round_to_even(Floats values) {
+#if defined(NPL_AVX2)
+  return _mm256_round_ps(values, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+#elif defined(NPL_NEON)
+  return (Floats)vrndnq_f32((float32x4_t)values);
+#else
+  // From 2**23 on a float has no fraction, so adding that much rounds the fraction away.
+  const Floats size = magnitude(values);
+  return size < 0x1p23f ? with_sign_of((size + 0x1p23f) - 0x1p23f, values) : values;
+#endif
+}
+
+NPL_INLINE Floats round_ties_away(Floats values) {
+  const Floats size = magnitude(values), even = round_to_even(size);
+  return with_sign_of(size - even == 0.5f ? even + 1.0f : even, values);
+}
+
+template <class T>
+NPL_INLINE Ints load_widened(const Byte* from) {
+  [[maybe_unused]] constexpr bool is_signed = std::is_signed_v<T>;
+#if defined(NPL_AVX2)
+  if constexpr (sizeof(T) == 1) {
+    const __m128i bytes = _mm_cvtsi64_si128(load<long long>(from));
+    return (Ints)(is_signed ? _mm256_cvtepi8_epi32(bytes) : _mm256_cvtepu8_epi32(bytes));
+  } else if constexpr (sizeof(T) == 2) {
+    return (Ints)(is_signed ? _mm256_cvtepi16_epi32(load<__m128i>(from)) : _mm256_cvtepu16_epi32(load<__m128i>(from)));
+  }
+#elif defined(NPL_SSE2)
+  if constexpr (sizeof(T) < 4) {
+    __m128i top = _mm_cvtsi64_si128(load<Unsigned<4 * sizeof(T)>>(from));
+    if (sizeof(T) == 1) top = _mm_unpacklo_epi8(top, top);
+    top = _mm_unpacklo_epi16(top, top);
+    constexpr int spare = 32 - 8 * sizeof(T);
+    return is_signed ? (Ints)top >> spare : (Ints)((Words)top >> spare);
+  }
+#elif defined(NPL_NEON)
+  if constexpr (sizeof(T) == 1) {
+    const uint8x8_t bytes = vcreate_u8(load<std::uint32_t>(from));
+    const int16x8_t halves = is_signed ? vmovl_s8((int8x8_t)bytes) : (int16x8_t)vmovl_u8(bytes);
+    return (Ints)vmovl_s16(vget_low_s16(halves));
+  } else if constexpr (sizeof(T) == 2) {
+    return is_signed ? (Ints)vmovl_s16(load<int16x4_t>(from)) : (Ints)vmovl_u16(load<uint16x4_t>(from));
+  }
+#endif
+  // Doubling the width in steps is the form for which compilers find single instructions.
+  using Half = std::conditional_t<sizeof(T) == 1, std::int16_t, T>;
+  const auto halves = __builtin_convertvector(load<Vector<T, kLanes>>(from), Vector<Half, kLanes>);
+  return __builtin_convertvector(halves, Ints);
+}
+
+// The values must lie in the range of T.
+template <class T>
+NPL_INLINE void store_narrowed(Byte* to, Ints values) {
+  [[maybe_unused]] constexpr bool is_signed = std::is_signed_v<T>;
+#if defined(NPL_AVX2) || defined(NPL_SSE2)
+  if constexpr (sizeof(T) < 4) {
+    // The packing instructions saturate as signed, so the top bit of a 16-bit value is made a sign.
+    if (sizeof(T) == 2 && !is_signed) values = (Ints)((Words)values << 16) >> 16;
+#if defined(NPL_AVX2)
+    __m128i packed = _mm_packs_epi32(_mm256_castsi256_si128((__m256i)values), _mm256_extracti128_si256((__m256i)values, 1));
+#else
+    __m128i packed = _mm_packs_epi32((__m128i)values, (__m128i)values);
+#endif
+    if (sizeof(T) == 1) packed = is_signed ? _mm_packs_epi16(packed, packed) : _mm_packus_epi16(packed, packed);
+    __builtin_memcpy(to, &packed, kLanes * sizeof(T));
+    return;
+  }
+#elif defined(NPL_NEON)
+  if constexpr (sizeof(T) < 4) {
+    const int16x4_t halves = vmovn_s32((int32x4_t)values);
+    if (sizeof(T) == 2) return store(to, halves);
+    return store(to, vget_lane_u32((uint32x2_t)vmovn_s16(vcombine_s16(halves, halves)), 0));
+  }
+#endif
+  using Half = std::conditional_t<sizeof(T) == 1, std::int16_t, T>;
+  store(to, __builtin_convertvector(__builtin_convertvector(values, Vector<Half, kLanes>), Vector<T, kLanes>));
+}
+
+}  // namespace
+}  // namespace npl

@@ -1,0 +1,102 @@
+// Kernels whose rows are contiguous on both sides: copies, fills and streaming stores.
+#pragma once
+
+#include "vector.h"
+
+namespace npl {
+namespace {
+
+template <int Bytes>
+NPL_INLINE void copy_fixed(const Byte* source, Byte* target) {
+  if constexpr (Bytes > kMoveBytes) {
+    copy_fixed<Bytes / 2>(source, target);
+    copy_fixed<Bytes / 2>(source + Bytes / 2, target + Bytes / 2);
+  } else {
+    store(target, load<Vector<Byte, Bytes>>(source));
+  }
+}
+
+// Calls run(size) with the largest power of two, up to Size, that `bytes` holds.
+template <int Size, class Run>
+NPL_INLINE void with_size_class(Index bytes, Run run) {
+  if constexpr (Size > 1)
+    if (bytes < Size) return with_size_class<Size / 2>(bytes, run);
+  run(std::integral_constant<int, Size>{});
+}
+
+// A short row is two moves that overlap, which is quicker than any loop or call.
+inline void copy_rows(const Block& block, Index bytes) {
+  const Index ahead = block.ahead;
+  if (bytes >= 2048)
+    return each_row(block, [=](const Byte* source, Byte* target) { __builtin_memcpy(target, source, bytes); });
+  with_size_class<kCacheLine>(bytes, [&](auto size_class) {
+    constexpr int size = size_class;
+    const Index last = bytes - size;
+    if (last == 0)
+      return each_row(block, [=](const Byte* source, Byte* target) {
+        prefetch(source, ahead);
+        copy_fixed<size>(source, target);
+      });
+    each_row(block, [=](const Byte* source, Byte* target) {
+      Index at = 0;
+      do {
+        prefetch(source + at, ahead);
+        copy_fixed<size>(source + at, target + at);
+      } while (size == kCacheLine && (at += size) < last);
+      copy_fixed<size>(source + last, target + last);
+    });
+  });
+}
+
+// Fills `bytes` of each row, from `skip` on. The pattern's period divides 8.
+inline void fill_rows(const Block& block, Index skip, Index bytes) {
+  with_size_class<kMoveBytes>(bytes, [&](auto size_class) {
+    constexpr int size = size_class;
+    const Index last = bytes - size;
+    const auto body = load<Vector<Byte, size>>(block.pad), end = load<Vector<Byte, size>>(block.pad + last % 8);
+    each_row(block, [=](const Byte*, Byte* target) {
+      Index at = 0;
+      do store(target + skip + at, body);
+      while (size == kMoveBytes && (at += size) < last);
+      store(target + skip + last, end);
+    });
+  });
+}
+
+inline void fill(const Block& block) { fill_rows(block, 0, block.count[0]); }
+
+NPL_INLINE void stream_line(const Byte* source, Byte* target) {
+#if defined(__AVX2__)
+  for (int at = 0; at < kCacheLine; at += 32)
+    _mm256_stream_si256(reinterpret_cast<__m256i*>(target + at), load<__m256i>(source + at));
+#elif defined(__SSE2__)
+  for (int at = 0; at < kCacheLine; at += 16)
+    _mm_stream_si128(reinterpret_cast<__m128i*>(target + at), load<__m128i>(source + at));
+#else
+  // Arm cores notice a run of whole lines and stop reading them in, with no special store.
+  copy_fixed<kCacheLine>(source, target);
+#endif
+}
+
+// Whole cache lines go straight to memory, which spares reading each one in first.
+inline void stream(const Block& block) {
+  const Index bytes = block.count[0], ahead = block.ahead;
+  each_row(block, [=](const Byte* source, Byte* target) {
+    Index at = least(-reinterpret_cast<std::uintptr_t>(target) % kCacheLine, bytes);
+    if (at) __builtin_memcpy(target, source, at);
+    for (; at + kCacheLine <= bytes; at += kCacheLine) {
+      prefetch(source + at, ahead);
+      stream_line(source + at, target + at);
+    }
+    if (at < bytes) __builtin_memcpy(target + at, source + at, bytes - at);
+  });
+}
+
+inline void fence() {
+#if defined(__SSE2__)
+  _mm_sfence();
+#endif
+}
+
+}  // namespace
+}  // namespace npl

@@ -1,0 +1,46 @@
+// Walks a job's tiles and calls its stages. One runner serves one thread.
+#pragma once
+
+#include "pipeline.h"
+
+namespace npl {
+
+// The memory of one call. Each buffer starts at its lowest address.
+struct Buffers {
+  const Byte* source;
+  Index source_bytes;
+  Byte* target;
+  Index target_bytes;
+  const float* scales;
+  const void* zero_points;
+  Index table_entries;
+};
+
+// No nest has more loops, since each has at least two turns and all together fit in 63 bits.
+constexpr std::size_t kMaxLoops = 64;
+
+class TileRunner {
+ public:
+  TileRunner(const Plan& plan, const Buffers& buffers);
+
+  void run(const Job& job, Index first_tile, Index end_tile);
+
+ private:
+  struct Tile {
+    Index offset[kOperands];
+    PerLoop count;
+    Index tail;
+    Index ahead;
+  };
+
+  void run_stage(const Job& job, const Stage& stage, const Tile& tile);
+  Byte* scratch(Memory memory) { return scratch_[memory - kScratchA]; }
+
+  const Plan& plan_;
+  const Buffers& buffers_;
+  alignas(kCacheLine) Byte pad_[kPadBytes];
+  // The spare line lets kernels read past a full tile.
+  alignas(kCacheLine) Byte scratch_[2][kScratchBytes + kCacheLine];
+};
+
+}  // namespace npl
