@@ -18,6 +18,7 @@ Scheduler = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="Run a folder on this Dask cluster, which must see the same paths."),
 ]
+Force = Annotated[bool, typer.Option("--force", help="Redo the files of a folder that are already finished.")]
 
 _REDRAW_SECONDS = 0.1
 

@@ -11,6 +11,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -23,7 +24,19 @@ QUANT_OPTIONS = (
     *("scale", "shift", "zero_point", "quant_axis", "group_size"),
     *("rounding", "zero_point_first", "multiply"),
 )
-FORMAT_PARAMETERS = ("c0", "c1", "groups", "w_stride", "h_stride", "input_size", "hidden_size", "chip")
+FORMAT_PARAMETERS = (
+    "c0",
+    "c1",
+    "groups",
+    "w_stride",
+    "h_stride",
+    "input_size",
+    "hidden_size",
+    "chip",
+    "pitches",
+)
+# Each of these may be typed several times; the values are joined by commas.
+_REPEATABLE = ("axes", "flip")
 
 
 def _option(metavar: str | None, text: str, default: Any = None) -> Any:
@@ -37,7 +50,9 @@ class LayoutOptions:
     format: str | None = _option("NAME", "A format's name, tag or number; see `npulayout formats`.")
     shape: str | None = _option("SHAPE", "The logical shape: 1,3,224,224 or 1x3x224x224.")
     dtype: str | None = _option("TYPE", "The stored element type, in NumPy's or a vendor's spelling.")
-    axes: str | None = _option("LETTERS", "The order of the shape's axes, such as NHWC.")
+    axes: str | None = _option(
+        "LETTERS", "The order of the shape's axes, such as NHWC; input.1=HWCN in a dump."
+    )
     strides: str | None = _option("BYTES,...", "Byte strides, as the runtime reports them.")
     aligned_shape: str | None = _option("SHAPE", "The padded shape, as Horizon's older runtimes report it.")
     align: int | None = _option("BYTES", "Round each dynamic stride (-1) up to this: 32 or 64.")
@@ -52,7 +67,10 @@ class LayoutOptions:
     input_size: int | None = _option("N", "The input size of an RNN.")
     hidden_size: int | None = _option("N", "The hidden size of an RNN.")
     chip: str | None = _option("NAME", "The chip, where it decides a default.")
-    param: list[str] | None = _option("NAME=VALUE", "Any other parameter of the format; may be repeated.")
+    pitches: str | None = _option("BYTES,...", "One byte stride per letter of a tag.")
+    param: tuple[str, ...] | None = _option(
+        "NAME=VALUE", "Any other parameter of the format; may be repeated."
+    )
     scale: str | None = _option("VALUES|FILE", "One scale, a list, or an array file of them.")
     shift: str | None = _option("VALUES|FILE", "Shifts instead of scales: real = code / 2**shift.")
     zero_point: str | None = _option("VALUES|FILE", "One zero point, or one per scale.")
@@ -76,20 +94,43 @@ class LayoutOptions:
         """Whether anything describes a layout. --tensor alone only picks from a file."""
         return bool(set(self.typed) - {"tensor"})
 
+    @property
+    def files(self) -> list[str | Path]:
+        """Texts that may name files, which no output may replace."""
+        texts = [each for each in (self.log, self.scale, self.shift, self.zero_point) if each]
+        return [*texts, *(each.partition(":")[0] for each in texts if ":" in each)]
+
     def flag(self, name: str) -> str:
         """How a field is typed, for messages."""
         return self.prefix + name.replace("_", "-")
 
     def resolve(self, shape: Any = None, dtype: Any = None) -> "tuple[Layout, Quant | None]":
         """What the options describe. `shape` and `dtype` stand in where neither they nor a log give one."""
-        from npulayout.cli.resolve import resolve
+        from npulayout.cli.resolve import resolve_one_plane
 
-        return resolve(self, shape, dtype)
+        return resolve_one_plane(self, shape, dtype)
 
 
 _FIELDS = [each for each in fields(LayoutOptions) if each.metadata]
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Output = Annotated[Path, typer.Option("--output", "-o", metavar="OUT", help="The file or folder to write.")]
+Threads = Annotated[int | None, typer.Option(min=1, metavar="N", help="At most this many threads.")]
+Pad = Annotated[
+    str,
+    typer.Option(metavar="VALUE", help="What padding holds: a number, zero_point, or keep (that of OUT)."),
+]
+Saturate = Annotated[
+    bool, typer.Option("--saturate", help="Stop float casts at the largest finite value, not at infinity.")
+]
+Select = Annotated[
+    list[str] | None,
+    typer.Option(metavar="PATTERN", help="Only a checkpoint's tensors that match, as in '*.weight'."),
+]
+Exclude = Annotated[
+    list[str] | None,
+    typer.Option(metavar="PATTERN", help="Leave a checkpoint's tensors that match as they are."),
+]
 
 
 def _parameters(name: str) -> list[inspect.Parameter]:
@@ -99,12 +140,13 @@ def _parameters(name: str) -> list[inspect.Parameter]:
         flag = each.name.replace("_", "-")
         text = f"As --{flag}, for the target." if name == "to" else each.metadata["help"]
         option = typer.Option(prefix + flag, metavar=each.metadata["metavar"], help=text, show_default=False)
+        kind = list[str] | None if each.name in (*_REPEATABLE, "param") else each.type
         parameters.append(
             inspect.Parameter(
                 f"{name}_{each.name}",
                 inspect.Parameter.KEYWORD_ONLY,
                 default=each.default,
-                annotation=Annotated[each.type, option],
+                annotation=Annotated[kind, option],
             )
         )
     return parameters
@@ -121,7 +163,8 @@ def with_layout_options(command: Callable[..., None]) -> Callable[..., None]:
     def with_options(**arguments: Any) -> None:
         for name in groups:
             typed = {each.name: arguments.pop(f"{name}_{each.name}") for each in _FIELDS}
-            typed["param"] = typed["param"] or None
+            typed.update({each: ",".join(typed[each] or ()) or None for each in _REPEATABLE})
+            typed["param"] = tuple(typed["param"] or ()) or None
             arguments[name] = LayoutOptions(**typed, prefix="--to-" if name == "to" else "--")
         command(**arguments)
 

@@ -20,8 +20,8 @@ from npulayout.readers.arrays.text import parse_numbers
 _ROUNDINGS = ("even", "away", "horizon")
 
 
-def axis_from_text(text: str) -> int | str:
-    """An axis as Layout takes it: a number, or else a letter."""
+def number_or_text(text: str) -> int | str:
+    """An axis or a parameter as the library takes it."""
     try:
         return int(text)
     except ValueError:
@@ -42,7 +42,7 @@ def resolve_quant(options: LayoutOptions, layout: Layout, logged: Quant | None =
     count = max(scale.size, zero_point.size)
     axis = logged.axis if logged and math.prod(logged.table_shape) == count else None
     if options.quant_axis is not None:
-        axis = axis_from_text(options.quant_axis)
+        axis = number_or_text(options.quant_axis)
     elif axis is None and count > 1 and options.group_size is None:
         axis = _only_axis(options, layout, max(scale, zero_point, key=np.size).shape)
     if axis is None and options.group_size is not None:

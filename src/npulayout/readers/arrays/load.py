@@ -1,6 +1,6 @@
 """Reads any array file as tensors or as a buffer."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -60,7 +60,7 @@ def load_array(path: str | Path, name: str | None = None, *, dtype: Dtype | None
         values = read_text_array(path)
         return _narrowed(values) if dtype is None else _typed(values, dtype, path)
     if kind != "raw":
-        return _as_numbers(_stored(path, kind, name), dtype, str(path))
+        return _as_numbers(load_stored(path, name), dtype, str(path))
     if dtype is None:
         raise FileError(
             f"{path} is taken as raw bytes, which record no shape or type. "
@@ -77,7 +77,7 @@ def load_bytes(path: str | Path, name: str | None = None, *, dtype: Dtype | None
     kind = file_kind(path)
     if kind == "raw":
         return read_range(path, 0, file_size(path))
-    array = load_array(path, dtype=dtype) if kind == "text" else _stored(path, kind, name)
+    array = load_array(path, dtype=dtype) if kind == "text" else load_stored(path, name)
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
 
 
@@ -104,23 +104,29 @@ class _Numbers(Mapping[str, Array]):
         return _as_numbers(self._arrays[name], None, f"{name!r} in {self._path}")
 
 
-def _stored(path: Path, kind: Kind, name: str | None) -> Array:
-    if kind == "npy":
+def load_stored(path: Path, name: str | None = None) -> Array:
+    """An array of a .npy, .npz or .safetensors file as it is stored, void bytes included."""
+    if file_kind(path) == "npy":
         return read_npy(path)
     arrays = _archive(path)
+    return arrays[choose_name(arrays, name, path)]
+
+
+def choose_name(arrays: Iterable[str], name: str | None, path: Path) -> str:
+    """The name that is meant by a name, by a position, or by neither in a file with one array."""
     names = list(arrays)
     if name is None and len(names) == 1:
-        return arrays[names[0]]
-    if name is not None and name in arrays:
-        return arrays[name]
+        return names[0]
+    if name is not None and name in names:
+        return name
     if name is not None and name in map(str, range(len(names))):
-        return arrays[names[int(name)]]
+        return names[int(name)]
     listing = ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
     if name is not None:
         raise FileError(f"{path} has no array {name!r}.{nearest(name, names)} It holds: {listing}.")
     if not names:
         raise FileError(f"{path} holds no arrays.")
-    raise FileError(f"{path} holds {len(names)} arrays: {listing}. Name one.")
+    raise FileError(f"{path} holds {len(names)} arrays: {listing}. Choose one with --tensor.")
 
 
 def _as_numbers(array: Array, dtype: Dtype | None, source: str) -> Array:

@@ -17,6 +17,7 @@ from npulayout.core.files import whole_file
 
 # Below this, one read or write is quicker than a map, and holds no file descriptor.
 MAP_FROM = 1 << 20
+_CAN_LINK = hasattr(os, "O_TMPFILE") and os.path.isdir("/proc/self/fd")
 
 
 def file_size(path: str | Path) -> int:
@@ -63,16 +64,35 @@ def new_file(path: str | Path, nbytes: int, inputs: Iterable[str | Path] = ()) -
                 _reserve(descriptor, nbytes, partial.parent)
             yield descriptor
             if nameless is not None:
-                # Only with a directory descriptor does Python call linkat; an absolute path ignores it.
-                os.link(f"/proc/self/fd/{descriptor}", partial, src_dir_fd=descriptor)
+                _give_name(descriptor, partial)
         finally:
             os.close(descriptor)
 
 
-_CAN_LINK = hasattr(os, "O_TMPFILE") and os.path.isdir("/proc/self/fd")
+def write_file(path: str, header: bytes, array: Array, source: str) -> None:
+    """As `new_file`, in the fewest system calls where `path` is new: folders hold many small files."""
+    if array.nbytes < MAP_FROM and (descriptor := _open_nameless(os.path.dirname(path) or ".")) is not None:
+        try:
+            if (
+                os.writev(descriptor, (header, np.ascontiguousarray(array).data))
+                == len(header) + array.nbytes
+            ):
+                return _give_name(descriptor, path)
+        except OSError:
+            pass  # The longer way replaces an existing file, or says what is wrong.
+        finally:
+            os.close(descriptor)
+    with new_file(path, len(header) + array.nbytes, [source]) as descriptor:
+        write_at(descriptor, 0, header)
+        write_at(descriptor, len(header), np.ascontiguousarray(array).reshape(-1).view(np.uint8))
 
 
-def _open_nameless(folder: Path) -> int | None:
+def _give_name(descriptor: int, path: str | Path) -> None:
+    # Only with a directory descriptor does Python call linkat; an absolute path ignores it.
+    os.link(f"/proc/self/fd/{descriptor}", path, src_dir_fd=descriptor)
+
+
+def _open_nameless(folder: str | Path) -> int | None:
     """A file with no name leaves nothing behind even after SIGKILL. Not every file system has them."""
     try:
         return os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666) if _CAN_LINK else None

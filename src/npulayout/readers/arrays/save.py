@@ -4,12 +4,13 @@ import math
 import os
 import warnings
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
+from npulayout.core.buffers import allocate
 from npulayout.core.dtypes import DTYPES, FLOAT32, Array, Dtype, bits, is_float, resolve_dtype
 from npulayout.core.errors import AssumptionWarning
 from npulayout.core.shapes import Shape
@@ -30,7 +31,8 @@ def saved_dtype(dtype: Dtype, kind: Kind) -> Dtype:
     """The type that such a file holds. Where it has no name for `dtype`, a wider type loses nothing."""
     if kind in ("raw", "safetensors") and bits(dtype) > 4:
         return dtype
-    return _WIDER.get(dtype, dtype)
+    # Dumps bring further types of ml_dtypes, which NumPy would save as void bytes.
+    return _WIDER.get(dtype, FLOAT32 if dtype.kind == "V" else dtype)
 
 
 def widening_note(dtype: Dtype, kind: Kind) -> str | None:
@@ -49,35 +51,42 @@ def save_array(path: str | Path, array: Array, inputs: Iterable[str | Path] = ()
 
 @contextmanager
 def writing_array(
-    path: str | Path, shape: Shape, dtype: Dtype, inputs: Iterable[str | Path] = (), *, quiet: bool = False
+    path: str | Path,
+    shape: Shape,
+    dtype: Dtype,
+    inputs: Iterable[str | Path] = (),
+    *,
+    quiet: bool = False,
+    metadata: Mapping[str, str] | None = None,
 ) -> Iterator[Array]:
-    """A zeroed array to fill, which becomes the file. A large one is mapped, so it takes no memory.
+    """An array to fill, which becomes the file. A large one is mapped, so it takes no memory.
 
-    Warns if the file stores a wider type, unless `quiet`.
+    Warns if the file stores a wider type, unless `quiet`. Only safetensors keeps `metadata`.
     """
     kind = kind_by_suffix(path)
     saved, count = saved_dtype(dtype, kind), math.prod(shape)
     nbytes = count * saved.itemsize
-    header = b""
-    if kind in ("npy", "npz"):
-        header = npy_header(shape, saved)
-    elif kind == "safetensors":
-        header = checkpoint_header([Entry(Path(path).stem, TYPE_CODES[saved], shape, nbytes)], {})
-    with new_file(path, 0 if kind in ("npz", "text") else len(header) + nbytes, inputs) as descriptor:
-        if kind in ("npz", "text"):
-            array = np.zeros(shape, dtype)
-            yield array
-            if kind == "npz":
-                _write_npz(descriptor, Path(path).stem, header, array.astype(saved, copy=False))
-            else:
-                _write_text(descriptor, array, "," if Path(path).suffix.lower() == ".csv" else " ")
+    if kind in ("npz", "text"):
+        array = allocate(shape, dtype)
+        yield array
+        if kind == "npz":
+            save_npz(path, {Path(path).stem: array}, inputs)
         else:
+            _save_text(path, array, inputs)
+    else:
+        header = npy_header(shape, saved) if kind == "npy" else b""
+        if kind == "safetensors":
+            entry = Entry(Path(path).stem, TYPE_CODES[saved], shape, nbytes)
+            header = checkpoint_header([entry], metadata or {})
+        with (
+            new_file(path, len(header) + nbytes, inputs) as descriptor,
+            writing_range(descriptor, len(header), nbytes) as data,
+        ):
             write_at(descriptor, 0, header)
-            with writing_range(descriptor, len(header), nbytes) as data:
-                values = data[: count * dtype.itemsize].view(dtype)
-                yield values.reshape(shape)
-                if saved != dtype:
-                    _widen_in_place(values, data.view(saved))
+            values = data[: count * dtype.itemsize].view(dtype)
+            yield values.reshape(shape)
+            if saved != dtype:
+                _widen_in_place(values, data.view(saved))
     if not quiet and (message := widening_note(dtype, kind)):
         warnings.warn(message, AssumptionWarning, stacklevel=3)
 
@@ -89,19 +98,21 @@ def _widen_in_place(narrow: Array, wide: Array) -> None:
             wide[start : start + _CHUNK] = narrow[start : start + _CHUNK].astype(wide.dtype)
 
 
-def _write_npz(descriptor: int, name: str, header: bytes, array: Array) -> None:
+def save_npz(path: str | Path, arrays: Mapping[str, Array], inputs: Iterable[str | Path] = ()) -> None:
     with (
+        new_file(path, 0, inputs) as descriptor,
         os.fdopen(descriptor, "wb", closefd=False) as file,
         zipfile.ZipFile(file, "w") as archive,
-        archive.open(f"{name}.npy", "w", force_zip64=True) as member,
     ):
-        member.write(header)
-        member.write(array.reshape(-1).view(np.uint8).data)
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array.astype(saved_dtype(array.dtype, "npz"), copy=False))
 
 
-def _write_text(descriptor: int, array: Array, separator: str) -> None:
+def _save_text(path: str | Path, array: Array, inputs: Iterable[str | Path]) -> None:
     """One line per innermost row, with enough digits to read back the same values."""
     style = "%d" if not is_float(array.dtype) else "%.17g" if array.itemsize == 8 else "%.9g"
+    separator = {".csv": ",", ".tsv": "\t"}.get(Path(path).suffix.lower(), " ")
     rows = array.reshape(-1, array.shape[-1]) if array.ndim > 1 and array.size else array.reshape(-1, 1)
-    with os.fdopen(descriptor, "w", closefd=False) as file:
-        np.savetxt(file, rows.astype(_WIDER.get(array.dtype, array.dtype), copy=False), style, separator)
+    with new_file(path, 0, inputs) as descriptor, os.fdopen(descriptor, "w", closefd=False) as file:
+        np.savetxt(file, rows.astype(saved_dtype(array.dtype, "text"), copy=False), style, separator)

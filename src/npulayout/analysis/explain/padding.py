@@ -1,0 +1,98 @@
+"""Where a layout's padding comes from: longer axes, gaps after rows, a start and a tail."""
+
+import math
+from itertools import pairwise
+from typing import NamedTuple
+
+from npulayout.core.dtypes import bits
+from npulayout.core.layout import Layout
+from npulayout.core.shapes import ceil_div
+
+
+class PaddedAxis(NamedTuple):
+    """`length` elements take `stored` places. An index map can pad several `axes` together, or add one."""
+
+    axes: tuple[int, ...]
+    length: int
+    stored: int
+
+
+class Gap(NamedTuple):
+    """A run of `used` bytes along `axes` starts every `pitch` bytes. No axes means each single element."""
+
+    axes: tuple[int, ...]
+    used: float
+    pitch: float
+
+
+class Level(NamedTuple):
+    """One loop over memory. `whole` means that it is all of its axis; `stride` is in bits."""
+
+    axes: tuple[int, ...]
+    extent: int
+    stride: int
+    whole: bool
+
+
+class Padding(NamedTuple):
+    axes: tuple[PaddedAxis, ...]
+    gaps: tuple[Gap, ...]
+    body_bytes: int
+    """The outermost length times its stride."""
+    nested: bool
+    """False where a stride is shorter than what lies inside it."""
+
+
+def in_bytes(bit_count: int) -> float:
+    return bit_count / 8 if bit_count % 8 else bit_count // 8
+
+
+def levels(layout: Layout) -> list[Level]:
+    """Outermost first."""
+    if layout.strides is not None and layout.storage_shape is not None:
+        # Only the strides as given tell that an axis of length 1 is the padded one.
+        pairs = enumerate(zip(layout.shape, layout.strides, strict=True))
+        found = [Level((axis,), length, int(8 * stride), True) for axis, (length, stride) in pairs]
+    else:
+        found = [
+            Level(tuple(sorted({factor.axis for factor in factors})), *digit, whole)
+            for factors, digits in layout.storage_axes
+            for whole in [len(digits) == len(factors) == 1 and factors[0].is_identity]
+            for digit in digits
+        ]
+    return sorted(found, key=lambda level: (-level.stride, level.extent == 1))
+
+
+def find_padding(layout: Layout) -> Padding:
+    if not layout.size:
+        return Padding((), (), 0, True)
+    loops = [*levels(layout), Level((), 1, bits(layout.dtype), False)]
+    places = _places(layout)
+    gaps, nested = [], True
+    for outer, inner in pairwise(loops):
+        used = inner.extent * inner.stride
+        if outer.stride < used or not inner.stride:
+            nested = False
+        elif outer.stride > used and inner.whole and outer.stride % inner.stride == 0:
+            places[inner.axes] = outer.stride // inner.stride
+        elif outer.stride > used:
+            gaps.append(Gap(inner.axes, in_bytes(used), in_bytes(outer.stride)))
+    padded = (
+        PaddedAxis(axes, math.prod(layout.shape[axis] for axis in axes), stored)
+        for axes, stored in sorted(places.items())
+    )
+    body = ceil_div(loops[0].extent * loops[0].stride, 8)
+    if not nested:
+        return Padding((), (), layout.min_nbytes - layout.start, False)
+    return Padding(tuple(each for each in padded if each.stored > each.length), tuple(gaps), body, True)
+
+
+def _places(layout: Layout) -> dict[tuple[int, ...], int]:
+    """The room that the blocks give to each set of logical axes that share storage axes."""
+    places: dict[tuple[int, ...], int] = {}
+    for factors, digits in layout.storage_axes:
+        axes, room = {factor.axis for factor in factors}, math.prod(digit.extent for digit in digits)
+        for known in [each for each in places if axes & set(each) or not (axes or each)]:
+            axes, room = axes | set(known), room * places.pop(known)
+        places[tuple(sorted(axes))] = room
+    return places

@@ -1,0 +1,120 @@
+"""The formats and alignments that give a tensor a certain size."""
+
+import math
+from collections.abc import Iterator
+from itertools import combinations, product
+from typing import Any, NamedTuple
+
+from npulayout.core.builders import axis_names, strided
+from npulayout.core.dtypes import DTYPES, Dtype, bits, resolve_dtype
+from npulayout.core.layout import Layout
+from npulayout.core.shapes import Shape, ceil_div, checked_shape, dense_strides, round_up, whole_number
+from npulayout.formats import lookup, variants
+
+_ALIGNMENTS = [1 << power for power in range(1, 13)]
+_MULTIPLES = [1 << power for power in range(1, 8)]
+# One type stands for all of its width.
+_WIDTHS = [DTYPES[name] for name in ("int8", "float16", "float32")]
+
+
+class SizeMatch(NamedTuple):
+    """A layout of the wanted size, and the rule that leads to it."""
+
+    rule: str
+    layout: Layout
+
+
+def layouts_of_size(nbytes: Any, shape: Any, dtype: Any = None, axes: str | None = None) -> list[SizeMatch]:
+    """Simplest first. Without `dtype`, elements of 1, 2 and 4 bytes are tried."""
+    nbytes, shape = whole_number(nbytes, "The size"), checked_shape(shape)
+    types = _WIDTHS if dtype is None else [resolve_dtype(dtype)]
+    axis_names(axes, shape)
+    if not all(shape):
+        return []
+    searches = (_dense, _aligned_pitch, _formats, _aligned_end, _one_padded_axis, _two_padded_axes)
+    matches: list[SizeMatch] = []
+    for search, each in product(searches, types):
+        for match in search(nbytes, shape, each, axes):
+            if not any(_repeats(match.layout, known.layout) for known in matches):
+                matches.append(match)
+    return matches
+
+
+def _repeats(layout: Layout, known: Layout) -> bool:
+    """Vendors' names for the same bytes are all kept, since a user knows only one of them."""
+    if layout.format and not (format := lookup(layout.format)).plain:
+        same_vendor = known.format and lookup(known.format).vendor == format.vendor
+        return bool(same_vendor) and layout.places_like(known)
+    return layout.places_like(known)
+
+
+def _dense_bytes(shape: Shape, dtype: Dtype) -> int:
+    return ceil_div(math.prod(shape) * bits(dtype), 8)
+
+
+def _boxed(shape: Shape, box: Shape, dtype: Dtype, axes: str | None, nbytes: int) -> Layout:
+    strides = [each / 8 if each % 8 else each // 8 for each in dense_strides(box, bits(dtype))]
+    return strided(shape, dtype, strides, axes=axes, nbytes=nbytes)
+
+
+def _either(numbers: list[int]) -> str:
+    return " or ".join(map(str, numbers)) if len(numbers) < 3 else f"{numbers[0]} ... {numbers[-1]}"
+
+
+def _dense(nbytes: int, shape: Shape, dtype: Dtype, axes: str | None) -> Iterator[SizeMatch]:
+    if _dense_bytes(shape, dtype) == nbytes:
+        yield SizeMatch("no padding, in any order of the axes", _boxed(shape, shape, dtype, axes, nbytes))
+
+
+def _aligned_pitch(nbytes: int, shape: Shape, dtype: Dtype, axes: str | None) -> Iterator[SizeMatch]:
+    dense = dense_strides(shape, bits(dtype))
+    for axis in reversed(range(len(shape) - 1)):
+        rows, row = math.prod(shape[: axis + 1]), ceil_div(dense[axis], 8)
+        fitting = [each for each in _ALIGNMENTS if rows * round_up(row, each) == nbytes != rows * row]
+        if fitting and rows > 1:
+            pitch = nbytes // rows
+            inner = [each / 8 if each % 8 else each // 8 for each in dense[axis + 1 :]]
+            layout = strided(shape, dtype, [*dense_strides(shape[: axis + 1], pitch), *inner], axes=axes)
+            rule = f"the stride of axis {axis} aligned to {_either(fitting)} bytes: {row} to {pitch}"
+            yield SizeMatch(rule, layout)
+
+
+def _formats(nbytes: int, shape: Shape, dtype: Dtype, axes: str | None) -> Iterator[SizeMatch]:
+    if _dense_bytes(shape, dtype) > nbytes:
+        return
+    seen = set()
+    for order in [axes] if axes or len(shape) != 4 else [None, "NHWC"]:
+        for layout in variants(shape, dtype, order):
+            # Where nothing is padded, every block size that divides would do; the usual one stands for all.
+            key = (layout.format, layout if layout.padding_bytes else None)
+            if layout.nbytes == nbytes and key not in seen and layout.storage_shape is not None:
+                seen.add(key)
+                if layout.padding_bytes or len(layout.storage_shape) > len(shape):
+                    yield SizeMatch(f"the format {layout.format}", layout)
+
+
+def _two_padded_axes(nbytes: int, shape: Shape, dtype: Dtype, axes: str | None) -> Iterator[SizeMatch]:
+    longer = [sorted({round_up(length, each) for each in _MULTIPLES} - {length}) for length in shape]
+    for first, second in combinations(reversed(range(1, len(shape))), 2):
+        for lengths in product(longer[first], longer[second]):
+            grown = dict(zip((first, second), lengths, strict=True))
+            box = tuple(grown.get(axis, length) for axis, length in enumerate(shape))
+            if _dense_bytes(box, dtype) == nbytes:
+                rule = " and ".join(f"axis {axis} padded to {box[axis]}" for axis in (second, first))
+                yield SizeMatch(rule, _boxed(shape, box, dtype, axes, nbytes))
+
+
+def _one_padded_axis(nbytes: int, shape: Shape, dtype: Dtype, axes: str | None) -> Iterator[SizeMatch]:
+    for axis in reversed(range(len(shape))):
+        length, rest = divmod(8 * nbytes, math.prod(shape) // shape[axis] * bits(dtype))
+        # Rounding up to a multiple m adds less than m, and m divides the result.
+        if not rest and 0 < length - shape[axis] < (length & -length):
+            box = (*shape[:axis], length, *shape[axis + 1 :])
+            yield SizeMatch(f"axis {axis} padded to {length}", _boxed(shape, box, dtype, axes, nbytes))
+
+
+def _aligned_end(nbytes: int, shape: Shape, dtype: Dtype, axes: str | None) -> Iterator[SizeMatch]:
+    dense = _dense_bytes(shape, dtype)
+    if fitting := [each for each in _ALIGNMENTS if round_up(dense, each) == nbytes != dense]:
+        rule = f"no padding, and the whole buffer aligned to {_either(fitting)} bytes"
+        yield SizeMatch(rule, _boxed(shape, shape, dtype, axes, nbytes))

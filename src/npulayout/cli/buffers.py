@@ -1,0 +1,126 @@
+"""Files as device buffers: reading one with its layout, and writing one."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from npulayout import api
+from npulayout.batch.checkpoints import packed_form
+from npulayout.batch.records import Record, read_records, with_records
+from npulayout.cli.options import LayoutOptions
+from npulayout.cli.resolve import AnyLayout, is_dense, resolve, resolve_for_file
+from npulayout.core.buffers import as_bytes, check_length
+from npulayout.core.dtypes import FLOAT32, UINT8, Array, Dtype, bits
+from npulayout.core.errors import AssumptionWarning, DataError, FileError
+from npulayout.core.layout import Layout
+from npulayout.core.quant import Quant
+from npulayout.readers.arrays import Kind, file_kind, load_array, load_bytes, writing_array
+from npulayout.readers.arrays.checkpoint import Checkpoint
+from npulayout.readers.arrays.load import choose_name, kind_by_suffix, load_stored
+from npulayout.readers.arrays.save import saved_dtype
+
+
+class Buffer(NamedTuple):
+    """Bytes whose length fits `layout`. `source_dtype` is the type before packing, if the file records it."""
+
+    data: Array
+    layout: AnyLayout
+    quant: Quant | None
+    source_dtype: Dtype | None = None
+
+
+def assume(message: str) -> None:
+    warnings.warn(message, AssumptionWarning, stacklevel=2)
+
+
+def read_buffer(path: Path, options: LayoutOptions) -> Buffer:
+    kind = file_kind(path)
+    if kind == "safetensors" and not options.given and (recorded := _recorded(path, options.tensor)):
+        return recorded
+    if kind in ("raw", "text"):
+        layout, quant = resolve_for_file(options, path)
+        data = load_bytes(path) if kind == "raw" else _dense_bytes(load_array(path, dtype=layout.dtype))
+    else:
+        array = load_stored(path, None if options.log else options.tensor)
+        dtype = None if array.dtype.type is np.void else array.dtype
+        layout, quant = resolve(options, array.shape if is_dense(options) else None, dtype)
+        data = _array_bytes(array, layout.dtype, path, kind)
+    if tail := check_file_length(data.size, layout, str(path) if kind == "raw" else f"The data of {path}"):
+        assume(tail)
+    return Buffer(data[: layout.nbytes], layout, quant)
+
+
+def check_file_length(nbytes: int, layout: AnyLayout, name: str) -> str | None:
+    """Of several planes, the one that ends last decides."""
+    last = layout if isinstance(layout, Layout) else max(layout.planes, key=lambda plane: plane.min_nbytes)
+    return check_length(nbytes, last, name)
+
+
+def _recorded(path: Path, tensor: str | None) -> Buffer | None:
+    checkpoint = Checkpoint(path)
+    name = choose_name(checkpoint, tensor, path)
+    record = read_records(checkpoint).get(name)
+    return record and Buffer(checkpoint.bytes_of(name), *record)
+
+
+def _dense_bytes(values: Array) -> Array:
+    return as_bytes(api.pack(values, "ND") if bits(values.dtype) == 4 else values)
+
+
+def _array_bytes(array: Array, dtype: Dtype, path: Path, kind: Kind) -> Array:
+    """The device's bytes, from an array that holds its elements or just its bits."""
+    if array.dtype == saved_dtype(dtype, kind) == FLOAT32 != dtype:
+        narrow = api.pack(array, "ND", dtype=dtype)
+        if bits(dtype) == 4 or not np.array_equal(narrow.astype(FLOAT32), array, equal_nan=True):
+            raise DataError(f"{path} holds float32 values that are not {dtype}. Check --dtype.")
+        return as_bytes(narrow)
+    if array.dtype not in (dtype, UINT8) and array.dtype.type is not np.void:
+        if array.dtype.kind not in "iu":
+            raise DataError(
+                f"{path} holds {array.dtype}, but the layout stores {dtype}. --dtype is the stored type; "
+                "--out-dtype and --to-dtype cast."
+            )
+        assume(f"{path} holds {array.dtype}; took its bytes as {dtype}, with no cast.")
+    return as_bytes(np.ascontiguousarray(array))
+
+
+def pad_value(text: str) -> float | str:
+    word = text.strip().lower().replace("-", "_")
+    if word in ("zero_point", "keep"):
+        return word
+    for read in (int, lambda digits: int(digits, 16 if "x" in word else 10), float):
+        try:
+            return read(text)
+        except ValueError:
+            continue
+    raise DataError(f"--pad is a number, zero_point or keep, not {text!r}.")
+
+
+@contextmanager
+def writing_buffer(
+    path: Path,
+    layout: AnyLayout,
+    record: tuple[Quant | None, Dtype],
+    pad: float | str,
+    inputs: Sequence[str | Path],
+) -> Iterator[Array]:
+    """The bytes to pack into. A .safetensors file records the layout with (quant, source type)."""
+    shape, dtype = packed_form(layout) if isinstance(layout, Layout) else ((layout.nbytes,), UINT8)
+    metadata = None
+    if isinstance(layout, Layout) and kind_by_suffix(path) == "safetensors":
+        metadata = with_records({}, {path.stem: Record(layout, *record)})
+    earlier = _earlier_bytes(path, layout) if pad == "keep" else None
+    with writing_array(path, shape, dtype, inputs, metadata=metadata) as out:
+        if earlier is not None:
+            as_bytes(out)[:] = earlier
+        yield out
+
+
+def _earlier_bytes(path: Path, layout: AnyLayout) -> Array:
+    if not path.is_file() or (earlier := load_bytes(path, dtype=layout.dtype)).size != layout.nbytes:
+        raise FileError(f"--pad keep takes the padding from {path}, which must hold {layout.nbytes} bytes.")
+    return earlier

@@ -1,0 +1,24 @@
+"""What a run over a folder did."""
+
+from pathlib import Path
+
+from npulayout.batch.folders import FolderReport
+from npulayout.render.terminal import note, show
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def show_folder_report(report: FolderReport, source: Path, target: Path) -> None:
+    for text, (first, count) in report.notes.items():
+        note(f"{first}{f' and {count - 1} more' if count > 1 else ''}: {text}")
+    if report.more_notes:
+        note(f"{report.more_notes} more notes are left out. Run one file alone to see its own.")
+    for name, reason in report.failures:
+        note(reason if name in reason else f"{source / name}: {reason}", "error")
+    parts = [f"{counted(report.converted, 'file')} converted"]
+    parts += [f"{report.skipped} skipped as finished"] * bool(report.skipped)
+    parts += [f"{report.ignored} of other kinds ignored"] * bool(report.ignored)
+    parts += [f"{len(report.failures)} failed"] * bool(report.failures)
+    show(f"{', '.join(parts)}. Wrote {counted(report.written, 'file')} to {target}.")
