@@ -6,14 +6,10 @@ from typing import Any
 
 from npulayout.core.errors import FileError
 from npulayout.core.shapes import Shape
-from npulayout.readers.graphs.links import data_sources
+from npulayout.readers.graphs.links import dangling_notes, data_sources
 from npulayout.readers.graphs.model import Graph, Operator, TensorDesc, element_name, format_name
 
 _HOW = "Write it with `atc --mode=1 --om=MODEL.om --json=MODEL.json`."
-
-
-class NotAtcJson(FileError):
-    """Valid JSON of another kind."""
 
 
 def read_atc_json(path: str | Path) -> Graph:
@@ -24,29 +20,32 @@ def read_atc_json(path: str | Path) -> Graph:
         raise FileError(f"{path} is not complete JSON in UTF-8: {error}. {_HOW}") from None
     graphs = model.get("graph") if isinstance(model, dict) else None
     if not isinstance(graphs, list) or not any(isinstance(each, dict) and "op" in each for each in graphs):
-        raise NotAtcJson(f"{path} is JSON, but has no graph[].op[] list of operators. {_HOW}")
+        raise FileError(f"{path} is JSON, but has no graph[].op[] list of operators. {_HOW}")
     try:
         operators: list[Operator] = []
+        dangling: list[str] = []
         for number, graph in enumerate(graphs):
             entries = graph.get("op", [])
             positions = {entry["name"]: len(operators) + at for at, entry in enumerate(entries)}
-            operators += [_operator(entry, positions, number) for entry in entries]
-        return Graph(tuple(operators), chip=_text(_attributes(model), "soc_version"))
-    except FileError as error:
-        raise FileError(f"{path}: {error}") from None
+            operators += [_operator(entry, positions, number, dangling) for entry in entries]
+        return Graph(tuple(operators), _text(_attributes(model), "soc_version"), dangling_notes(dangling))
     except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
         fault = f"no {error}" if isinstance(error, KeyError) else f"a value of the wrong kind ({error})"
         raise FileError(f"{path} has an operator or attribute with {fault}. {_HOW}") from None
 
 
-def _operator(entry: dict[str, Any], positions: dict[str, int], subgraph: int) -> Operator:
+def _operator(
+    entry: dict[str, Any], positions: dict[str, int], subgraph: int, dangling: list[str]
+) -> Operator:
     attributes = _attributes(entry)
+    inputs = tuple(_tensor(each, None) for each in entry.get("input_desc", []))
+    outputs = tuple(_tensor(each, at) for at, each in enumerate(entry.get("output_desc", [])))
     return Operator(
         name=_string(entry["name"]),
         type=_string(entry["type"]),
-        sources=data_sources(entry.get("input", []), positions, entry["name"]),
-        inputs=tuple(_tensor(each, None) for each in entry.get("input_desc", [])),
-        outputs=tuple(_tensor(each, at) for at, each in enumerate(entry.get("output_desc", []))),
+        sources=data_sources(entry.get("input", []), positions, dangling),
+        inputs=inputs or _only_format(attributes, "src_format"),
+        outputs=outputs or _only_format(attributes, "dst_format"),
         original_names=tuple(
             _string(name) for name in _list(attributes, "_datadump_original_op_names", "s") if name
         ),
@@ -72,6 +71,11 @@ def _tensor(entry: dict[str, Any], output: int | None) -> TensorDesc:
         origin_name=origin_name,
         origin_index=None if origin_index is None else int(origin_index),
     )
+
+
+def _only_format(attributes: dict[str, Any], key: str) -> tuple[TensorDesc, ...]:
+    name = _text(attributes, key)
+    return (TensorDesc(format_name(name)),) if name else ()
 
 
 def _attributes(entry: dict[str, Any]) -> dict[str, Any]:

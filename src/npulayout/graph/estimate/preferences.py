@@ -1,0 +1,113 @@
+"""Which formats each ONNX operator runs in on each family of Ascend chips."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from npulayout.graph.report import GraphError
+from npulayout.tiling.chips import chip, matching_chips
+from npulayout.tiling.errors import TilingError
+
+
+class Rule(Enum):
+    CONVOLUTION = auto()
+    CHANNEL_BLOCKED = auto()
+    RESIZE = auto()
+    """Channel-blocked if bilinear, else plain."""
+    MATRIX = auto()
+    ELEMENTWISE = auto()
+    BROADCAST = auto()
+    """Blocked where no operand is spread along a blocked axis."""
+    PER_CHANNEL = auto()
+    JOIN = auto()
+    """Blocked where the parts meet at whole blocks."""
+    ROW_WISE = auto()
+    """NZ where the matrix fills whole tiles."""
+    PLAIN = auto()
+
+
+_SHARED = {
+    Rule.CONVOLUTION: "Conv ConvTranspose",
+    Rule.CHANNEL_BLOCKED: "MaxPool AveragePool GlobalMaxPool GlobalAveragePool",
+    Rule.RESIZE: "Resize Upsample",
+    Rule.ELEMENTWISE: "Relu LeakyRelu Sigmoid Cast Identity Dropout Tanh Erf Gelu Clip HardSigmoid HardSwish "
+    "Elu Selu Celu Mish Swish Softplus Softsign Exp Log Sqrt Reciprocal Neg Abs Floor Ceil Round "
+    "Sign Sin Cos Not",
+    Rule.BROADCAST: "Add Sub Mul Div Pow Max Min Sum PRelu Where",
+    Rule.PER_CHANNEL: "BatchNormalization",
+    Rule.JOIN: "Concat Split",
+    Rule.ROW_WISE: "Softmax LogSoftmax LayerNormalization",
+    Rule.PLAIN: "Transpose DepthToSpace SpaceToDepth LRN InstanceNormalization Reshape Flatten Squeeze "
+    "Unsqueeze Slice Pad Gather GatherElements GatherND ScatterND Expand Tile ArgMax ArgMin TopK ReduceMean "
+    "ReduceSum ReduceMax ReduceMin ReduceProd ReduceL2 Equal Greater Less And Or",
+}
+# The vendor's tables or a real compiled graph show these. The other entries are our reading of their kin.
+EVIDENCED = frozenset(
+    {
+        *(
+            "Conv",
+            "ConvTranspose",
+            "MatMul",
+            "Gemm",
+            "MaxPool",
+            "AveragePool",
+            "Resize",
+            "BatchNormalization",
+        ),
+        *(
+            "Relu",
+            "LeakyRelu",
+            "Sigmoid",
+            "Cast",
+            "Transpose",
+            "DepthToSpace",
+            "LRN",
+            "InstanceNormalization",
+        ),
+    }
+)
+# For each family: the rule for MatMul and Gemm, and the family whose table stands in for its own.
+_FAMILIES = {
+    "310": (Rule.MATRIX, None),
+    "310P": (Rule.MATRIX, "310"),
+    "310B": (Rule.MATRIX, "310"),
+    "910A": (Rule.MATRIX, "310"),
+    "A2": (Rule.PLAIN, None),
+    "A3": (Rule.PLAIN, "910B (Atlas A2)"),
+    "950": (Rule.PLAIN, "910B (Atlas A2)"),
+}
+CHIP_EXAMPLES = "310, 310P, 310B, 910A, 910B3 or A3"
+
+
+@dataclass(frozen=True)
+class Preferences:
+    chip: str
+    rules: Mapping[str, Rule]
+    notes: tuple[str, ...]
+
+
+def preferences(name: str) -> Preferences:
+    """The table for a chip. A family's name is enough, since core counts do not matter here."""
+    if not isinstance(name, str):
+        name = chip(name).name
+    try:
+        chips = matching_chips(name)
+    except TilingError as error:
+        raise GraphError(f"{str(error).partition('`')[0]}Name one such as {CHIP_EXAMPLES}.") from None
+    families = sorted({each.family for each in chips})
+    notes = []
+    if families == ["910A", "A2"]:
+        families = ["A2"]
+        notes.append(
+            "910B is taken as Atlas A2 (910B1 to 910B4). For the older chip of that name, write 910ProB."
+        )
+    if len(families) > 1:
+        raise GraphError(f"The chip name {name!r} fits the families {', '.join(families)}. Name one of them.")
+    matrix_rule, stand_in = _FAMILIES[families[0]]
+    if stand_in:
+        notes.append(f"We have no operator formats for the {families[0]}, and use those of the {stand_in}.")
+    elif families == ["310"]:
+        notes.append("A compiled graph shows the 310's formats for Conv and MatMul; the rest are the 910B's.")
+    rules = {kind: rule for rule, kinds in _SHARED.items() for kind in kinds.split()}
+    rules.update(MatMul=matrix_rule, Gemm=matrix_rule)
+    return Preferences(chips[0].name if len(chips) == 1 else families[0], rules, tuple(notes))

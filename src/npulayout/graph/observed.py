@@ -1,0 +1,59 @@
+"""The reports for compiled graphs and profiles."""
+
+from dataclasses import replace
+
+from npulayout.graph.flow import graph_flow, profile_flow
+from npulayout.graph.inputs import model_inputs
+from npulayout.graph.remedies import remedies
+from npulayout.graph.report import Report, total_time
+from npulayout.graph.survey import Survey, survey
+from npulayout.readers.graphs.model import Graph
+from npulayout.readers.graphs.profile import Profile
+
+
+def graph_report(kind: str, graph: Graph) -> Report:
+    report = _report(kind, survey(graph_flow(graph)))
+    inputs, input_notes = model_inputs(graph)
+    notes = [*graph.notes, *_unsized_notes(report), *input_notes]
+    if subgraphs := {each.subgraph for each in graph.operators} - {0}:
+        notes.append(
+            f"Subgraphs are included ({len(subgraphs)}). Branches, such as the sizes of a dynamic batch, "
+            "are all counted, though a run takes only one."
+        )
+    return replace(report, chip=graph.chip, inputs=inputs, notes=tuple(notes))
+
+
+def profile_report(profile: Profile) -> Report:
+    report = _report("profile", survey(profile_flow(profile)))
+    notes = list(profile.notes)
+    if any(kernel.inputs for kernel in profile.kernels):
+        notes.append("A profile has no edges: neighbours and round trips are inferred from shapes and order.")
+        notes += _unsized_notes(report)
+    else:
+        notes.append(
+            "This profile has no shapes or formats, so neighbours are only the kernels that ran before and "
+            "after, and absent types come from the names. Profile at level 1 for bytes and round trips."
+        )
+    return replace(
+        report,
+        compute_us=total_time([0.0, *profile.durations_us]),
+        communication_us=total_time([profile.communication_us]),
+        notes=tuple(notes),
+    )
+
+
+def _report(kind: str, found: Survey) -> Report:
+    count = len(found.flow.operators)
+    return Report(
+        kind, None, count, found.conversions(), found.causes(), found.round_trips(), remedies(found)
+    )
+
+
+def _unsized_notes(report: Report) -> list[str]:
+    unsized = [each for each in report.conversions if each.bytes_moved is None]
+    if not unsized:
+        return []
+    return [
+        f"Byte totals leave out conversions whose shape or type is unknown: "
+        f"{sum(each.count for each in unsized)}, such as {unsized[0].name!r}."
+    ]
