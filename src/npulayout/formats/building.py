@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from itertools import product
 from typing import Any
 
@@ -23,11 +24,13 @@ def build(
     name: Any, shape: Shape, dtype: Dtype, axes: str | None, params: Mapping[str, Any]
 ) -> Layout | PlanarLayout:
     """The layout of a checked shape and type in the format with this name, tag or Ascend number."""
+    if axes is not None and not isinstance(axes, str):
+        raise LayoutError(f"axes must be letters such as 'NHWC', not {axes!r}.")
     format = lookup(name, axes)
     checked = _checked(format, params)
     if number := format_number(spelled(name)):
         checked = _with_number_bits(format, number, checked)
-    return _apply(format, shape, dtype, axes, checked)
+    return _remembered(format, shape, dtype, axes, tuple(checked.items()))
 
 
 def _checked(format: Format, params: Mapping[str, Any]) -> dict[str, Any]:
@@ -68,6 +71,8 @@ def _apply(
     if guess:
         request.note(guess)
     made = format.recipe(request)
+    if not isinstance(made, Layout | PlanarLayout):
+        raise LayoutError(f"The recipe of {format.name} must return request.blocked(...), not {made!r:.80}.")
     return replace(
         made,
         axes=request.axes,
@@ -75,6 +80,14 @@ def _apply(
         params=tuple(sorted(request.params.items())),
         notes=(*request.notes, *made.notes),
     )
+
+
+@lru_cache(maxsize=256)
+def _remembered(
+    format: Format, shape: Shape, dtype: Dtype, axes: str | None, params: tuple[tuple[str, Any], ...]
+) -> Layout | PlanarLayout:
+    """Packing a small tensor by a format's name would otherwise spend most of its time in the recipe."""
+    return _apply(format, shape, dtype, axes, dict(params))
 
 
 def variants(shape: Any, dtype: Any, axes: str | None = None) -> Iterator[Layout]:

@@ -1,7 +1,7 @@
 """Format: a named, shape-free recipe, with the parameters that it takes."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from npulayout.core.errors import LayoutError, nearest
@@ -29,6 +29,10 @@ class Parameter:
     """The only texts allowed, in any letter case."""
     parse: Callable[[Any], Any] | None = None
     """Checks a value and gives its one spelling, where `type` and `choices` cannot."""
+
+    def never_guessed(self) -> "Parameter":
+        """The same parameter, for a format in which it is too rare to be worth trying."""
+        return replace(self, plausible=None)
 
     def checked(self, value: Any) -> Any:
         if self.parse is not None:

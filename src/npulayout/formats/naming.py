@@ -1,7 +1,5 @@
 """Gives each axis of a shape its letter."""
 
-from typing import Any
-
 from npulayout.core.builders import axis_names
 from npulayout.core.errors import LayoutError
 from npulayout.core.shapes import Shape
@@ -28,10 +26,16 @@ def ascend_rule(order: str, rank: int) -> str | None:
     return _ASCEND_LOWER_RANKS[order][rank - 2] if order in _ASCEND_LOWER_RANKS else None
 
 
-def name_axes(format: Format, shape: Shape, axes: Any) -> tuple[str, str | None]:
+def leading_axes(order: str, rank: int) -> str:
+    return order[:rank]
+
+
+def trailing_axes(order: str, rank: int) -> str:
+    return order[-rank:]
+
+
+def name_axes(format: Format, shape: Shape, axes: str | None) -> tuple[str, str | None]:
     """One letter per axis of `shape` (or "ND"), and a note if that took a guess."""
-    if axes is not None and not isinstance(axes, str):
-        raise LayoutError(f"axes must be letters such as 'NHWC', not {axes!r}.")
     rank, given = len(shape), (axes or "ND").strip().upper()
     order = format.axes_by_rank.get(rank, format.axes) if given == "ND" else given
     # Dumps give a matrix the order NCHW too, which then says nothing.

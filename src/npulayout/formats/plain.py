@@ -8,6 +8,8 @@ from npulayout.formats.naming import ascend_rule
 from npulayout.formats.parameters import H_STRIDE, W_STRIDE, pitched
 from npulayout.formats.request import Request
 
+CHANNELS_FIRST_AXES = {4: "NCHW", 5: "NCDHW"}
+
 
 def dense(tensor: Request) -> Layout:
     return tensor.blocked(*range(len(tensor.shape)))
@@ -53,7 +55,7 @@ FORMATS = (
         "ND",
         dense,
         axes="ND",
-        aliases=("RKNN_TENSOR_UNDEFINED", "HB_DNN_LAYOUT_NONE"),
+        aliases=("UNDEFINED", "HB_DNN_LAYOUT_NONE"),
         vendor="Plain",
         summary="C order at any rank, as NumPy stores it.",
         storage="the shape",

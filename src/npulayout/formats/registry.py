@@ -6,7 +6,7 @@ from typing import Any
 
 from npulayout.core.errors import LayoutError, nearest
 from npulayout.core.shapes import whole_number
-from npulayout.formats import ascend, plain
+from npulayout.formats import ascend, horizon, plain, rockchip, sophgo, tensorrt
 from npulayout.formats.ascend import numbers
 from npulayout.formats.format import Format, Parameter, Recipe
 from npulayout.formats.tags import is_tag, tag_format
@@ -30,13 +30,19 @@ def _key(name: str) -> str:
     return re.sub(r"[_ -]", "", name.upper())
 
 
+_REFUSALS = {
+    **{_key(name): numbers.refusal(name) for name in numbers.NAMES.values()},
+    **{_key(name): reason for name, reason in horizon.REFUSALS.items()},
+}
+
+
 def _add(format: Format) -> Format:
     _FORMATS.append(format)
     _BY_KEY.update({_key(name): format for name in (format.name, *format.aliases)})
     return format
 
 
-for _module in (plain, ascend):
+for _module in (plain, ascend, horizon, rockchip, sophgo, tensorrt):
     for _format in _module.FORMATS:
         _add(_format)
 
@@ -59,7 +65,7 @@ def format_number(name: Any) -> numbers.FormatNumber | None:
 def spelled(name: Any) -> Any:
     """The name of an enum's member, since each SDK numbers its formats differently; else `name` itself."""
     member = getattr(name, "name", None)
-    return member if isinstance(member, str) else name
+    return f"{type(name).__name__}.{member}" if isinstance(member, str) else name
 
 
 def lookup(name: Any, axes: str | None = None) -> Format:
@@ -68,11 +74,15 @@ def lookup(name: Any, axes: str | None = None) -> Format:
     number = format_number(name)
     text = number.name if number else _QUALIFIER.sub("", name.strip()[:200])
     bare = _SDK_PREFIX.sub("", text.upper())
-    if found := _BY_KEY.get(_key(text)) or _BY_KEY.get(_key(bare)):
-        return found
-    for known in numbers.NAMES.values():
-        if _key(known) == _key(bare):
-            raise LayoutError(numbers.refusal(known))
+    # TensorRT's Python names lack the k, and its HWC takes an NCHW shape where the plain HWC does not.
+    spellings = [f"k{bare}"] * (not number and "TensorFormat" in name) + [text, bare]
+    # RKNN's UNDEFINED is the model's own order, but Ascend's is the lack of a format.
+    is_marker = bare == "UNDEFINED" and (number or text.upper().startswith(("ACL", "FORMAT")))
+    for spelling in () if is_marker else spellings:
+        if found := _BY_KEY.get(_key(spelling)):
+            return found
+    if reason := _REFUSALS.get(_key(bare)):
+        raise LayoutError(reason)
     letters = axes.strip().upper() if isinstance(axes, str) and axes.upper() != "ND" else ""
     if is_tag(tag := _TAG_PREFIX.sub("", text)):
         return tag_format(tag, letters)

@@ -1,14 +1,15 @@
 """Request: the tensor that a recipe lays out, and the words in which the recipe answers."""
 
 import math
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from npulayout.core.builders import blocked
 from npulayout.core.dtypes import Dtype, bits
 from npulayout.core.errors import LayoutError
 from npulayout.core.layout import Layout
-from npulayout.core.placement import Factor
+from npulayout.core.placement import Digit, Factor, StorageAxis
 from npulayout.core.shapes import Shape, ceil_div
 
 Axis = str | int
@@ -73,19 +74,44 @@ class Request:
         `("C", 16)` has that extent, and a bare `"C"` is as long as is needed to hold the rest of C, so
         NC1HWC0 is `blocked("N", "C", "H", "W", ("C", 16))`. The first `merge` are reported as one axis.
         """
-        pairs = [digit if isinstance(digit, tuple) else (digit, None) for digit in digits]
-        sized = []
-        for axis, extent in pairs:
-            if extent is None:
-                inner = math.prod(size for other, size in pairs if other == axis and size is not None)
-                extent = ceil_div(self[axis], max(inner, 1))
-            sized.append((axis, extent))
-        index_map = {
-            axis: self._derived[axis][1] if axis in self._derived else self.term(axis) for axis, _ in sized
-        }
+        sized = self._sized(digits)
         extents = [extent for _, extent in sized]
         reported = (math.prod(extents[:merge]), *extents[merge:]) if extents else ()
+        index_map = {axis: self._factors(axis) for axis, _ in sized}
         return blocked(self.shape, self.dtype, sized, index_map, storage_shape=reported)
+
+    def spaced(self, digits: Sequence[Axis | tuple[Axis, int]], bit_strides: Sequence[int]) -> Layout:
+        """As `blocked`, but each of `digits` has the given stride rather than that of C order."""
+        sized, cuts = self._sized(digits), defaultdict(list)
+        for (axis, extent), stride in zip(sized, bit_strides, strict=True):
+            cuts[axis].append(Digit(extent, stride))
+        steps = [digit for cut in cuts.values() for digit in cut]
+        end = sum((extent - 1) * stride for extent, stride in steps) + self.bits
+        size = max(end, *(extent * stride for extent, stride in steps)) if all(self.shape) else 0
+        storage_axes = tuple(
+            StorageAxis(tuple(self._factors(axis)), tuple(cut)) for axis, cut in cuts.items()
+        )
+        return Layout(self.shape, self.dtype, storage_axes, ceil_div(size, 8), None)
+
+    def _factors(self, axis: Axis) -> list[Factor]:
+        return self._derived[axis][1] if axis in self._derived else self.term(axis)
+
+    def _sized(self, digits: Sequence[Axis | tuple[Axis, int]]) -> list[tuple[Axis, int]]:
+        """Each digit with its extent. These checks catch a recipe that would lose elements."""
+        pairs = [digit if isinstance(digit, tuple) else (digit, None) for digit in digits]
+        given = {
+            axis: math.prod(n for other, n in pairs if other == axis and n is not None) for axis, _ in pairs
+        }
+        sized = [(axis, ceil_div(self[axis], given[axis] or 1) if n is None else n) for axis, n in pairs]
+        for axis in given:
+            if (room := math.prod(n for other, n in sized if other == axis)) < self[axis]:
+                raise LayoutError(
+                    f"{self.name} has room for {room} along {axis}, whose length is {self[axis]}."
+                )
+        used = {factor.axis for axis in given for factor in self._factors(axis)}
+        if all(self.shape) and (lost := [at for at, n in enumerate(self.shape) if n > 1 and at not in used]):
+            raise LayoutError(f"{self.name} gives no place to axis {lost[0]} of the shape {self.shape}.")
+        return sized
 
     def required(self, name: str, reason: str) -> Any:
         """A parameter that has no default."""

@@ -2,17 +2,41 @@
 
 import re
 import string
-from functools import partial
+from collections.abc import Iterable
+from fractions import Fraction
+from functools import lru_cache, partial
+from typing import Any
 
 from npulayout.core.errors import LayoutError
 from npulayout.core.layout import Layout
-from npulayout.formats.format import DOCUMENTS_ONLY, Format
+from npulayout.formats.format import DOCUMENTS_ONLY, Format, Parameter
 from npulayout.formats.request import Request
 
 _TAG = re.compile(r"([A-Za-z]{1,16})((?:[0-9]{1,9}[a-z]){0,16})")
 _BLOCK = re.compile(r"([0-9]+)([a-z])")
 _LOGICAL_ORDERS = ("NCDHW", "NCL", "GOIDHW")
-Digits = list[str | tuple[str, int]]
+Digits = list[Any]
+
+
+def _pitch_text(value: Any) -> str:
+    """Whole numbers of bytes, of which 0.5 puts two 4-bit elements in one."""
+    text = (
+        value
+        if isinstance(value, str)
+        else ",".join(map(str, value if isinstance(value, Iterable) else [value]))
+    )
+    pitches = re.findall(r"[^\s,()\[\]]+", text)
+    for pitch in pitches:
+        if not re.fullmatch(r"[0-9]{1,17}(\.[05])?", pitch):
+            raise LayoutError(
+                f"Cannot read pitches from {value!r:.80}. Write byte strides, as in 640,128,16,1."
+            )
+    return ",".join(pitch.removesuffix(".0") for pitch in pitches)
+
+
+PITCHES = Parameter(
+    "pitches", str, "One byte stride for each letter of the tag, as written.", parse=_pitch_text
+)
 
 
 def is_tag(text: str) -> bool:
@@ -25,11 +49,20 @@ def _is_positional(letters: str) -> bool:
     return "".join(sorted(letters.lower())) == string.ascii_lowercase[: len(letters)]
 
 
+@lru_cache(maxsize=256)
 def tag_format(tag: str, axes: str | None = None) -> Format:
     """The format that `tag` spells. `axes` orders letters that have no customary order."""
     digits = _parse(tag)
     letters = "".join(digit for digit in digits if isinstance(digit, str))
-    described = partial(Format, tag, vendor="Tag", summary="oneDNN's tag notation.", evidence=DOCUMENTS_ONLY)
+    described = partial(
+        Format,
+        tag,
+        parameters=(PITCHES,),
+        vendor="Tag",
+        summary="A tag.",
+        storage=tag,
+        evidence=DOCUMENTS_ONLY,
+    )
     if _is_positional(letters):
         return described(partial(_by_position, digits, len(letters)), axes="ND")
     order = next((each for each in _LOGICAL_ORDERS if set(letters) <= set(each)), None)
@@ -41,7 +74,7 @@ def tag_format(tag: str, axes: str | None = None) -> Format:
     logical = "".join(letter for letter in order or axes or "" if letter in letters)
     # Weights get the letters that every other format gives them, so that `convert` can match the axes.
     default = logical.replace("O", "N").replace("I", "C") if order else logical
-    return described(lambda tensor: tensor.blocked(*digits), axes=default)
+    return described(partial(_lay_out, digits), axes=default)
 
 
 def _parse(tag: str) -> Digits:
@@ -72,6 +105,21 @@ def _by_position(digits: Digits, rank: int, tensor: Request) -> Layout:
             f"{tensor.name} has {rank} axes, but the shape {tensor.shape} has {len(tensor.shape)}."
         )
     number = string.ascii_uppercase.index
-    return tensor.blocked(
-        *(number(digit) if isinstance(digit, str) else (number(digit[0]), digit[1]) for digit in digits)
+    return _lay_out(
+        [number(digit) if isinstance(digit, str) else (number(digit[0]), digit[1]) for digit in digits],
+        tensor,
     )
+
+
+def _lay_out(digits: Digits, tensor: Request) -> Layout:
+    if "pitches" not in tensor.params:
+        return tensor.blocked(*digits)
+    text = tensor.params["pitches"]
+    bit_strides = [int(8 * Fraction(pitch)) for pitch in text.split(",") if pitch]
+    if len(bit_strides) != len(digits):
+        raise LayoutError(
+            f"{tensor.name} has {len(digits)} letters, but there are {len(bit_strides)} pitches."
+        )
+    if tensor.bits > 4 and any(stride % 8 for stride in bit_strides):
+        raise LayoutError(f"The pitches {text} split a byte, which only 4-bit types can.")
+    return tensor.spaced(digits, bit_strides)

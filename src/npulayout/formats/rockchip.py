@@ -1,0 +1,76 @@
+"""Rockchip RKNN's native format. Its NCHW and NHWC are the plain formats, with w_stride and h_stride."""
+
+from npulayout.core.errors import LayoutError
+from npulayout.core.layout import Layout
+from npulayout.core.shapes import ceil_div
+from npulayout.formats.format import DOCUMENTS_ONLY, Example, Format, Parameter
+from npulayout.formats.naming import leading_axes
+from npulayout.formats.parameters import H_STRIDE, W_STRIDE, aligned_lengths, pitched
+from npulayout.formats.request import Request
+
+# Bytes in a block of channels; None where no figure is published.
+_BLOCK_BYTES = {
+    **dict.fromkeys(("RK3588", "RK3562", "RV1103", "RV1106"), 16),
+    **dict.fromkeys(("RK3566", "RK3568"), 8),
+    **dict.fromkeys(("RK3576", "RV1126B", "RK2118"), None),
+}
+_ASK_THE_RUNTIME = "Give c0, the last of the native dims"
+
+
+def _plausible_c1(tensor: Request) -> list[int]:
+    """Logs show an even count of blocks, and once a whole spare pair."""
+    needed = ceil_div(tensor["C"] * tensor.bits, 128)
+    return [*aligned_lengths(needed, (2,)), needed + 2 + needed % 2]
+
+
+_PARAMETERS = (
+    Parameter("c0", int, "C2: channels in a block.", lambda tensor: [64 // tensor.bits]),
+    Parameter("c1", int, "Blocks of channels, which may be more than C needs.", _plausible_c1),
+    Parameter("chip", str, "The chip, which gives c0 its default.", choices=(*_BLOCK_BYTES,)),
+    W_STRIDE.never_guessed(),
+    H_STRIDE.never_guessed(),
+)
+
+
+def _c2(tensor: Request) -> int:
+    if "c0" not in tensor.params:
+        chip = tensor.params.get("chip")
+        block = _BLOCK_BYTES[chip or "RK3588"]
+        if block is None:
+            raise LayoutError(f"No C2 is published for {chip}. {_ASK_THE_RUNTIME}.")
+        tensor.params["c0"] = size = 8 * block // tensor.bits
+        if chip is None:
+            tensor.note(
+                f"C2 = {size} is assumed, as on RK3588; RK3566 and RK3568 use half of that. "
+                f"{_ASK_THE_RUNTIME}, or chip."
+            )
+        elif tensor.bits not in (8, 16):
+            tensor.note(f"C2 = {size} is assumed, since none is published for {tensor.dtype}.")
+    return int(tensor.params["c0"])
+
+
+def _nc1hwc2(tensor: Request) -> Layout:
+    c2, channels = _c2(tensor), tensor["C"]
+    needed = ceil_div(channels, c2)
+    blocks = tensor.params.get("c1", needed)
+    if blocks < needed:
+        raise LayoutError(
+            f"c1={blocks} blocks of {c2} hold {blocks * c2} channels, but the {tensor.axes} shape "
+            f"{tensor.shape} has {channels}. Take c1 and c0 from the native dims."
+        )
+    return tensor.blocked("N", ("C", blocks), pitched(tensor, "H"), pitched(tensor, "W"), ("C", c2))
+
+
+FORMATS = (
+    Format(
+        "NC1HWC2",
+        _nc1hwc2,
+        parameters=_PARAMETERS,
+        vendor="Rockchip",
+        summary="Channels in blocks of C2, innermost, perhaps with spare blocks.",
+        storage="N, C1, H, W, C2",
+        evidence=DOCUMENTS_ONLY,
+        example=Example((1, 10, 1, 2), "int8", {"chip": "RK3568", "c1": 3}),
+        lower_ranks=leading_axes,
+    ),
+)
