@@ -1,0 +1,58 @@
+"""npulayout precision: what tensors would lose in a narrower type."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from npulayout.cli.batches import Scheduler, Workers, progress_bar
+from npulayout.cli.options import Json, LayoutOptions, with_layout_options
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(precision)
+
+
+@with_layout_options
+def precision(
+    options: LayoutOptions,
+    file: Annotated[Path | None, typer.Argument(help="A tensor, a checkpoint, a dump or a folder.")] = None,
+    to: Annotated[
+        str | None, typer.Option(metavar="TYPE", help="Such as bfloat16, fp8 or int8. [default: float16]")
+    ] = None,
+    check: Annotated[bool, typer.Option("--check", help="Exit with 1 unless every tensor fits.")] = False,
+    as_json: Json = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Find what would overflow, vanish or be rounded in a narrower type.
+
+    With no FILE, list the size, range, digits and traps of each type. The layout options describe raw bytes.
+    """
+    from npulayout.analysis.operands import Source, load
+    from npulayout.analysis.precision.survey import survey, target_type
+    from npulayout.batch.catalog import holds_many
+    from npulayout.batch.executor import run_each
+    from npulayout.batch.precision import run_surveys
+    from npulayout.cli.described import chosen_part, described
+    from npulayout.core.errors import FileError
+    from npulayout.render.precision import show_precision, show_precisions, show_types
+
+    target, part = target_type(to or "float16"), chosen_part(options)
+    if file is None:
+        if check or options.typed:
+            raise FileError(f"{'--check' if check else options.flag(options.typed[0])} needs a FILE.")
+        show_types(target if to else None, as_json)
+    elif part is not None or not holds_many(file):
+        operand = load(Source(str(file), part), "", described(options))
+        result = survey(operand, target)
+        show_precision(result, operand.name, as_json)
+        raise typer.Exit(int(check and result.verdict != "fits"))
+    else:
+        run = partial(run_each, workers=workers, scheduler=scheduler)
+        with progress_bar("Trying") as advance:
+            results = run_surveys(file, target, described(options), run, advance)
+        show_precisions(results, as_json)
+        unfit = len(results.named("fits")) < len(results.tensors)
+        raise typer.Exit(2 if results.errors else int(check and unfit))
