@@ -1,6 +1,5 @@
 """Files as device buffers: reading one with its layout, and writing one."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,11 +10,14 @@ import numpy as np
 from npulayout import api
 from npulayout.batch.checkpoints import packed_form
 from npulayout.batch.records import Record, read_records, with_records
+from npulayout.cli.logged import logged_buffer, logged_layout
+from npulayout.cli.notes import assume
 from npulayout.cli.options import LayoutOptions
-from npulayout.cli.resolve import AnyLayout, is_dense, resolve, resolve_for_file
+from npulayout.cli.resolve import resolve
+from npulayout.cli.typed import AnyLayout, is_dense
 from npulayout.core.buffers import as_bytes, check_length
 from npulayout.core.dtypes import FLOAT32, UINT8, Array, Dtype, bits
-from npulayout.core.errors import AssumptionWarning, DataError, FileError
+from npulayout.core.errors import DataError, FileError
 from npulayout.core.layout import Layout
 from npulayout.core.quant import Quant
 from npulayout.readers.arrays import Kind, file_kind, load_array, load_bytes, writing_array
@@ -33,19 +35,25 @@ class Buffer(NamedTuple):
     source_dtype: Dtype | None = None
 
 
-def assume(message: str) -> None:
-    warnings.warn(message, AssumptionWarning, stacklevel=2)
-
-
-def read_buffer(path: Path, options: LayoutOptions) -> Buffer:
+def read_buffer(path: Path, options: LayoutOptions, scaled: bool = True) -> Buffer:
+    """Without `scaled`, the scales of a log are not needed."""
     kind = file_kind(path)
+    scaled = scaled or options.has_scales
     if kind == "safetensors" and not options.given and (recorded := _recorded(path, options.tensor)):
         return recorded
-    if kind in ("raw", "text"):
-        layout, quant = resolve_for_file(options, path)
+    if options.log is not None and options.format is None and not options.start:
+        data, layout, quant, notes = logged_buffer(options, path, scaled)
+        assume(*notes)
+        return Buffer(data, layout, quant)
+    if options.log is not None:
+        layout, quant, notes = logged_layout(options, scaled=scaled)
+        assume(*notes)
+        data = load_bytes(path, dtype=layout.dtype)
+    elif kind in ("raw", "text"):
+        layout, quant = resolve(options)
         data = load_bytes(path) if kind == "raw" else _dense_bytes(load_array(path, dtype=layout.dtype))
     else:
-        array = load_stored(path, None if options.log else options.tensor)
+        array = load_stored(path, options.tensor)
         dtype = None if array.dtype.type is np.void else array.dtype
         layout, quant = resolve(options, array.shape if is_dense(options) else None, dtype)
         data = _array_bytes(array, layout.dtype, path, kind)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from npulayout.batch.checkpoints import CheckpointReport, pack_checkpoint, select, unpack_checkpoint
 from npulayout.batch.records import Record, read_records
-from npulayout.cli.buffers import assume, pad_value
+from npulayout.cli.buffers import pad_value
+from npulayout.cli.notes import assume
 from npulayout.cli.options import LayoutOptions
 from npulayout.cli.transfers import Pack, Unpack, check_packing_options, default_stored_type, note_rounding
 from npulayout.core.dtypes import bits, is_float, is_integer, resolve_dtype

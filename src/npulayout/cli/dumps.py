@@ -9,8 +9,8 @@ from npulayout.batch.dumps import UnpackDump
 from npulayout.batch.folders import Task, make_folder, remove_if_unused
 from npulayout.cli.folders import Run, run_folder, threads_each
 from npulayout.cli.options import FORMAT_PARAMETERS, LayoutOptions
-from npulayout.cli.resolve import format_parameters
 from npulayout.cli.transfers import Unpack
+from npulayout.cli.typed import format_parameters
 from npulayout.core.dtypes import resolve_dtype
 from npulayout.core.errors import FileError, LayoutError
 from npulayout.readers.arrays import save_array

@@ -1,6 +1,5 @@
 """What `explain` does with each kind of file."""
 
-import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -12,11 +11,14 @@ from npulayout.analysis.explain.locations import locate_index, locate_offset
 from npulayout.analysis.explain.sizes import layouts_of_size
 from npulayout.analysis.explain.weights import nz_weight
 from npulayout.batch.records import read_records
-from npulayout.cli.buffers import check_file_length
+from npulayout.cli.buffers import check_file_length, read_buffer
 from npulayout.cli.dumps import check_dump_options
+from npulayout.cli.logged import log_tensors, logged_layout
+from npulayout.cli.notes import collected
 from npulayout.cli.options import QUANT_OPTIONS, LayoutOptions
-from npulayout.cli.resolve import AnyLayout, format_parameters, resolve
-from npulayout.core.errors import AssumptionWarning, DataError, FileError, LayoutError
+from npulayout.cli.resolve import resolve
+from npulayout.cli.typed import AnyLayout, format_parameters
+from npulayout.core.errors import DataError, FileError, LayoutError, QuantError
 from npulayout.core.quant import Quant
 from npulayout.formats import lookup
 from npulayout.readers.arrays import file_kind, load_array, load_arrays
@@ -26,7 +28,8 @@ from npulayout.readers.arrays.mapped import file_size, read_range
 from npulayout.readers.dump import DumpTensor, is_dump, read_dump, select_part
 from npulayout.render import explain as views
 from npulayout.render.dump import dump_json, show_dump
-from npulayout.render.terminal import show_json
+from npulayout.render.logs import log_json, show_log, tensor_json
+from npulayout.render.terminal import note, show_json
 
 _BUFFER_SUFFIXES = (".bin", ".raw", ".dat", ".yuv", ".nv12")
 
@@ -79,10 +82,9 @@ def _is_binary(path: Path) -> bool:
 
 def _resolve_quietly(options: LayoutOptions, *defaults: object) -> tuple[AnyLayout, Quant | None, list[str]]:
     """An explanation lists its assumptions itself, in JSON too."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", AssumptionWarning)
+    with collected() as notes:
         layout, quant = resolve(options, *defaults)
-    return layout, quant, [str(each.message) for each in caught]
+    return layout, quant, notes
 
 
 def _show(question: Question, layout: AnyLayout, quant: Quant | None, notes: list[str]) -> None:
@@ -130,6 +132,10 @@ def _buffer(question: Question, path: Path) -> None:
         )
     if question.leaves_layout_open and question.options.size is None:
         return _search(question, size)
+    if question.options.log is not None:
+        with collected() as notes:
+            _, layout, quant, _ = read_buffer(path, question.options)
+        return _show(question, layout, quant, notes)
     layout, quant, notes = _resolve_quietly(question.options)
     try:
         tail = check_file_length(size, layout, str(path))
@@ -180,4 +186,26 @@ def _dump(question: Question, path: Path) -> None:
 
 
 def _log(question: Question, source: str) -> None:
-    raise FileError("logs")
+    options = replace(question.options, log=source)
+    tensors = log_tensors(options)
+    if not set(options.typed) <= {"log", "align"} or question.indices or question.offsets:
+        return _logged_tensor(question, options)
+    tensors = [each.override(align=options.align) for each in tensors]
+    if question.as_json:
+        return show_json(log_json(tensors))
+    if len(tensors) == 1 and tensor_json(tensors[0])["layout"]:
+        return _logged_tensor(question, options)
+    show_log(tensors)
+    if len(tensors) > 1:
+        note("--tensor NAME_OR_NUMBER shows one of them in full.")
+
+
+def _logged_tensor(question: Question, options: LayoutOptions) -> None:
+    """Scales that cannot be used are among the notes, and do not hide the layout."""
+    try:
+        layout, quant, notes = logged_layout(options)
+    except QuantError:
+        if options.has_scales:
+            raise
+        layout, quant, notes = logged_layout(options, scaled=False)
+    _show(question, layout, quant, list(notes))

@@ -1,10 +1,7 @@
 """Runs pack, unpack or convert on every file of a folder."""
 
 import os
-import threading
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,15 +10,18 @@ import typer
 
 from npulayout.batch.folders import Done, Task, convert_folder
 from npulayout.cli.batches import progress_bar
+from npulayout.cli.logged import log_tensors
+from npulayout.cli.notes import collected
 from npulayout.cli.options import LayoutOptions
 from npulayout.cli.transfers import Convert, Pack, Unpack
-from npulayout.core.errors import AssumptionWarning, FileError
+from npulayout.core.errors import FileError
+from npulayout.readers.logs import infer_files, named_tensors
+from npulayout.readers.logs.selection import parse_infer_name
 from npulayout.render.folders import show_folder_report
 from npulayout.render.terminal import show
 
 # What the tools leave beside their outputs.
 _COMPANIONS = (".json", ".log", ".md")
-_ONE_LISTENER = threading.Lock()
 
 
 class Run(NamedTuple):
@@ -37,22 +37,32 @@ def run_transfer(transfer: Pack | Unpack | Convert, source: Path, target: Path, 
     if not source.is_dir():
         show(f"Wrote {target}: {transfer(source, target)}")
         return
-    options = _anchored(transfer.options)
-    transfer = replace(transfer, options=options)
+    transfer = replace(
+        transfer, options=_anchored(transfer.options), threads=threads_each(transfer.threads, run)
+    )
+    named = transfer.options.files
     if isinstance(transfer, Convert):
         transfer = replace(transfer, to=_anchored(transfer.to))
-    files = [
-        each for each in (*options.files, *getattr(transfer, "to", options).files) if os.path.isfile(each)
-    ]
+        named += transfer.to.files
+    files = [each for each in named if os.path.isfile(each)]
     stamps = [os.stat(each).st_ctime_ns for each in files]
     settings = repr((os.path.realpath(source), replace(transfer, threads=None), stamps))
-    run_folder(
-        _EachFile(replace(transfer, threads=threads_each(transfer.threads, run)), files),
-        source,
-        target,
-        settings,
-        run,
-    )
+    job = _EachFile(transfer, files, _logged_files(transfer, source))
+    run_folder(job, source, target, settings, run)
+
+
+def _logged_files(
+    transfer: Pack | Unpack | Convert, folder: Path
+) -> set[tuple[str | None, int | None]] | None:
+    """For a folder from hrt_model_exec, the (side, index) of the files to read; an empty set means all."""
+    options = transfer.options
+    if options.log is None:
+        return None
+    tensors = log_tensors(options)
+    wanted = [] if options.tensor is None else named_tensors(tensors, options.tensor)
+    if isinstance(transfer, Pack) or not infer_files(folder):
+        return None
+    return {(each.io, each.index) for each in wanted}
 
 
 def threads_each(threads: int | None, run: Run) -> int | None:
@@ -75,8 +85,8 @@ def run_folder(job: Callable[[Task], Done], source: Path, target: Path, settings
 
 def _anchored(options: LayoutOptions) -> LayoutOptions:
     """With absolute paths, since a cluster's workers start in other folders."""
-    if options.log == "-":
-        raise FileError("A folder's workers cannot share standard input. Save the log to a file.")
+    if options.log is not None and (options.log == "-" or Path(options.log).is_fifo()):
+        raise FileError("A folder's workers cannot share a pipe. Save the log to a file.")
     texts = {name: getattr(options, name) for name in ("log", "scale", "shift", "zero_point")}
     files: dict[str, Any] = {
         name: os.path.join(os.getcwd(), text)
@@ -90,10 +100,19 @@ def _anchored(options: LayoutOptions) -> LayoutOptions:
 class _EachFile:
     transfer: Pack | Unpack | Convert
     option_files: list[str | Path]
+    logged: set[tuple[str | None, int | None]] | None
+
+    def _is_input(self, path: Path) -> bool:
+        if path.suffix in _COMPANIONS or any(map(path.samefile, self.option_files)):
+            return False
+        if self.logged is None:
+            return True
+        name = parse_infer_name(path.name)
+        return name is not None and (not self.logged or bool({name[:2], (None, name.number)} & self.logged))
 
     def __call__(self, task: Task) -> Done:
         source = Path(task.source)
-        if source.suffix in _COMPANIONS or any(map(source.samefile, self.option_files)):
+        if not self._is_input(source):
             return Done()
         usual = ".npy" if isinstance(self.transfer, Pack) else ".bin"
         suffix = ".npy" if isinstance(self.transfer, Unpack) else ".bin"
@@ -106,7 +125,7 @@ class _EachFile:
         target = Path(task.folder, stem + suffix)
         if task.is_finished(str(target)):
             return Done(kept=1)
-        with _assumptions() as notes:
+        with collected() as notes:
             self.transfer(source, target)
         return Done(written=1, notes=tuple(dict.fromkeys(note.replace(task.source, "It") for note in notes)))
 
@@ -115,13 +134,3 @@ def _alone_with_stem(source: Path) -> bool:
     suffixes = (".bin", ".npy", ".txt", ".raw", ".dat", ".npz", ".csv", ".safetensors", "")
     others = (source.with_name(source.stem + each) for each in suffixes if each != source.suffix)
     return source.suffix in suffixes and not any(map(Path.is_file, others))
-
-
-@contextmanager
-def _assumptions() -> Iterator[list[str]]:
-    """Collects warnings. Python's filters are global, so the threads of a Dask worker take turns."""
-    notes: list[str] = []
-    with _ONE_LISTENER, warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", AssumptionWarning)
-        yield notes
-    notes += (str(each.message) for each in caught if each.category is AssumptionWarning)

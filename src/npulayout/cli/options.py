@@ -83,6 +83,8 @@ class LayoutOptions:
     tensor: str | None = _option("NAME_OR_INDEX", "Which tensor of a log, a dump or an archive.")
 
     prefix: str = "--"
+    token: object = field(default_factory=object, compare=False, repr=False)
+    """Stands for this one command line, so that what it read from a pipe can be remembered."""
 
     @property
     def typed(self) -> tuple[str, ...]:
@@ -93,6 +95,10 @@ class LayoutOptions:
     def given(self) -> bool:
         """Whether anything describes a layout. --tensor alone only picks from a file."""
         return bool(set(self.typed) - {"tensor"})
+
+    @property
+    def has_scales(self) -> bool:
+        return self.shift is not None or (self.scale or "none").lower() != "none"
 
     @property
     def files(self) -> list[str | Path]:

@@ -1,31 +1,27 @@
-"""The Layout that the options describe."""
+"""The Layout and Quant that the options ask for, typed out or from a log."""
 
-import re
-import warnings
-from pathlib import Path
 from typing import Any
 
-from npulayout import api, formats
-from npulayout.cli.options import FORMAT_PARAMETERS, QUANT_OPTIONS, LayoutOptions
-from npulayout.cli.scales import number_or_text, resolve_quant
-from npulayout.core.errors import AssumptionWarning, LayoutError
+from npulayout.cli.notes import assume
+from npulayout.cli.options import LayoutOptions
+from npulayout.cli.scales import resolve_quant
+from npulayout.cli.typed import AnyLayout, typed_layout
+from npulayout.core.errors import LayoutError
 from npulayout.core.layout import Layout
 from npulayout.core.quant import Quant
-from npulayout.formats.planar import PlanarLayout
-
-AnyLayout = Layout | PlanarLayout
 
 
 def resolve(options: LayoutOptions, shape: Any = None, dtype: Any = None) -> tuple[AnyLayout, Quant | None]:
-    """`shape` and `dtype` stand in where neither the options nor a log give one."""
-    layout = _described(options, shape, dtype)
-    for note in layout.notes:
-        warnings.warn(note, AssumptionWarning, stacklevel=2)
-    return layout, resolve_quant(options, layout if isinstance(layout, Layout) else layout.planes[0])
+    """`shape` and `dtype` stand in where the options give none. In a log, `shape` picks a tensor."""
+    if options.log is None:
+        layout = typed_layout(options, shape, dtype)
+        quant, notes = resolve_quant(options, layout), layout.notes
+    else:
+        from npulayout.cli.logged import logged_layout
 
-
-def resolve_for_file(options: LayoutOptions, path: Path) -> tuple[AnyLayout, Quant | None]:
-    return resolve(options)
+        layout, quant, notes = logged_layout(options, shape)
+    assume(*notes)
+    return layout, quant
 
 
 def resolve_one_plane(options: LayoutOptions, shape: Any, dtype: Any) -> tuple[Layout, Quant | None]:
@@ -33,56 +29,3 @@ def resolve_one_plane(options: LayoutOptions, shape: Any, dtype: Any) -> tuple[L
     if not isinstance(layout, Layout):
         raise LayoutError(f"{layout.description} has two planes. Unpack it to an .npz file first.")
     return layout, quant
-
-
-def is_plain_order(options: LayoutOptions) -> bool:
-    """Whether --format is only an order of named axes, such as NHWC, with nothing else to name them."""
-    if options.format is None or options.log is not None or options.strides or options.aligned_shape:
-        return False
-    return formats.is_plain(options.format, options.axes)
-
-
-def is_dense(options: LayoutOptions) -> bool:
-    """Whether the options leave an array as NumPy has it, so that its own shape is the logical one."""
-    if not set(options.typed) <= {"format", "axes", "dtype", "flip", "tensor", *QUANT_OPTIONS}:
-        return False
-    if options.format is None:
-        return options.given
-    format = formats.lookup(options.format, options.axes)
-    return format.name == "ND" or (format.plain and (options.axes or format.name).upper() == format.name)
-
-
-def format_parameters(options: LayoutOptions) -> dict[str, Any]:
-    params = {name: getattr(options, name) for name in options.typed if name in FORMAT_PARAMETERS}
-    for text in options.param or ():
-        name, equals, value = text.partition("=")
-        name = name.strip().lower().replace("-", "_")
-        if not equals or not name.isidentifier():
-            raise LayoutError(f"Cannot read {options.flag('param')} {text!r}. Write NAME=VALUE, as in c0=8.")
-        if name in params:
-            raise LayoutError(f"The parameter {name} is given twice.")
-        if name in ("format", "shape", "dtype", "axes", "start", "flip", "nbytes"):
-            raise LayoutError(f"{name} is no parameter of a format. `--help` lists its own option.")
-        params[name] = number_or_text(value)
-    return params
-
-
-def _described(options: LayoutOptions, shape: Any, dtype: Any) -> AnyLayout:
-    shape = shape if options.shape is None else options.shape
-    dtype = dtype if options.dtype is None else options.dtype
-    if missing := [
-        options.flag(name) for name, value in (("shape", shape), ("dtype", dtype)) if value is None
-    ]:
-        raise LayoutError(
-            f"The layout needs {' and '.join(missing)}: the logical shape, and the type that is stored. "
-            f"A runtime's log can give both, with {options.flag('log')} FILE."
-        )
-    flip = tuple(number_or_text(each) for each in re.findall(r"-?\d+|[^\s,]", options.flip or ""))
-    place: dict[str, Any] = {"start": options.start or 0, "flip": flip, "nbytes": options.size}
-    params = format_parameters(options)
-    if options.strides is None:
-        layout: AnyLayout = api.layout(
-            options.format or "ND", shape, dtype, axes=options.axes, **place, **params
-        )
-        return layout
-    return api.strided(shape, dtype, options.strides, axes=options.axes, **place)

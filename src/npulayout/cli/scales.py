@@ -2,17 +2,18 @@
 
 import math
 import os
-import warnings
 from typing import Any
 
 import numpy as np
 
+from npulayout.cli.notes import assume
 from npulayout.cli.options import QUANT_OPTIONS, LayoutOptions
 from npulayout.core.dtypes import Array
-from npulayout.core.errors import AssumptionWarning, FileError, QuantError
+from npulayout.core.errors import FileError, QuantError
 from npulayout.core.layout import Layout
 from npulayout.core.quant import Quant
 from npulayout.core.shapes import Shape, ceil_div
+from npulayout.formats.planar import PlanarLayout
 from npulayout.readers.arrays import load_array
 from npulayout.readers.arrays.load import kind_by_suffix
 from npulayout.readers.arrays.text import parse_numbers
@@ -28,22 +29,26 @@ def number_or_text(text: str) -> int | str:
         return text.strip()
 
 
-def resolve_quant(options: LayoutOptions, layout: Layout, logged: Quant | None = None) -> Quant | None:
-    """The scales for `layout`: those of a log, if any, with whatever the options override."""
+def resolve_quant(
+    options: LayoutOptions, layout: Layout | PlanarLayout, logged: Quant | None = None
+) -> Quant | None:
+    """The typed scales for `layout`, or else `logged` with the typed rounding."""
     typed = [name for name in options.typed if name in QUANT_OPTIONS]
     if not typed:
         return logged
+    if logged is not None:
+        return logged.replace(**_rounding(options, logged))
     if options.scale is not None and options.scale.lower() == "none":
         return None
-    scale = _scales(options, logged)
+    layout = layout if isinstance(layout, Layout) else layout.planes[0]
+    scale = _scales(options)
     if scale is None:
         raise QuantError(f"{options.flag(typed[0])} needs scales. Add {options.flag('scale')}.")
-    zero_point = _values(options, "zero_point") if options.zero_point is not None else _inherited(logged)
-    count = max(scale.size, zero_point.size)
-    axis = logged.axis if logged and math.prod(logged.table_shape) == count else None
+    zero_point = typed_values(options, "zero_point") if options.zero_point is not None else np.zeros(())
+    count, axis = max(scale.size, zero_point.size), None
     if options.quant_axis is not None:
         axis = number_or_text(options.quant_axis)
-    elif axis is None and count > 1 and options.group_size is None:
+    elif count > 1 and options.group_size is None:
         axis = _only_axis(options, layout, max(scale, zero_point, key=np.size).shape)
     if axis is None and options.group_size is not None:
         raise QuantError(f"{options.flag('group_size')} needs {options.flag('quant_axis')}.")
@@ -51,25 +56,17 @@ def resolve_quant(options: LayoutOptions, layout: Layout, logged: Quant | None =
         scale, zero_point = (
             _arranged(each, layout, axis, options.group_size) for each in (scale, zero_point)
         )
-    quant = Quant(scale, zero_point, axis, group_size=options.group_size, **_rounding(options, logged))
+    quant = Quant(scale, zero_point, axis, group_size=options.group_size, **_rounding(options, None))
     quant.placement(layout)
     return quant
 
 
-def _scales(options: LayoutOptions, logged: Quant | None) -> Array | None:
+def _scales(options: LayoutOptions) -> Array | None:
     if options.scale is not None and options.shift is not None:
         raise QuantError(f"Give {options.flag('scale')} or {options.flag('shift')}, not both.")
     if options.shift is not None:
-        return Quant.from_shift(_values(options, "shift")).scale
-    if options.scale is not None:
-        return _values(options, "scale")
-    return logged.scale if logged else None
-
-
-def _inherited(logged: Quant | None) -> Array:
-    """A log's zero points outlive new scales. Equal ones fit any number of them."""
-    distinct = np.unique(logged.zero_point if logged else 0)
-    return logged.zero_point if logged and distinct.size > 1 else distinct
+        return Quant.from_shift(typed_values(options, "shift")).scale
+    return None if options.scale is None else typed_values(options, "scale")
 
 
 def _rounding(options: LayoutOptions, logged: Quant | None) -> dict[str, Any]:
@@ -84,7 +81,7 @@ def _rounding(options: LayoutOptions, logged: Quant | None) -> dict[str, Any]:
     }
 
 
-def _values(options: LayoutOptions, name: str) -> Array:
+def typed_values(options: LayoutOptions, name: str) -> Array:
     """Numbers typed in place, or those of FILE or ARCHIVE:NAME."""
     text: str = getattr(options, name)
     path, member = text, None
@@ -97,7 +94,7 @@ def _values(options: LayoutOptions, name: str) -> Array:
             raise
     raw_type = np.dtype(np.float32 if name == "scale" else np.int32)
     if kind_by_suffix(path) == "raw":
-        _assume(f"Took {path} as raw {raw_type} values.")
+        assume(f"Took {path} as raw {raw_type} values.")
         return load_array(path, dtype=raw_type).astype(np.float64)
     return load_array(path, member).astype(np.float64)
 
@@ -117,7 +114,7 @@ def _only_axis(options: LayoutOptions, layout: Layout, table: Shape) -> int:
             f"There are {count} scales or zero points, but no axis of the shape {layout.shape} has that "
             f"length. Give one, or one per element of an axis, or add {options.flag('group_size')}."
         )
-    _assume(f"The {count} scales run along axis {fitting[0]}, the only one of that length.")
+    assume(f"The {count} scales run along axis {fitting[0]}, the only one of that length.")
     return fitting[0]
 
 
@@ -129,7 +126,3 @@ def _arranged(values: Array, layout: Layout, axis: int | str, group_size: int | 
     table = tuple(ceil_div(n, group_size) if each == number else n for each, n in enumerate(layout.shape))
     rows_agree = values.ndim == 1 or (values.ndim == 2 < len(table) and values.shape[1] == table[-1])
     return values.reshape(table) if rows_agree and values.size == math.prod(table) else values
-
-
-def _assume(message: str) -> None:
-    warnings.warn(message, AssumptionWarning, stacklevel=3)

@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from npulayout import api
-from npulayout.cli.buffers import assume, pad_value, read_buffer, writing_buffer
+from npulayout.cli.buffers import pad_value, read_buffer, writing_buffer
+from npulayout.cli.notes import assume
 from npulayout.cli.options import LayoutOptions
-from npulayout.cli.resolve import AnyLayout, is_plain_order, resolve
+from npulayout.cli.resolve import resolve
+from npulayout.cli.typed import AnyLayout, is_plain_order
 from npulayout.core.builders import axis_names
 from npulayout.core.dtypes import FLOAT32, Array, Dtype, is_float, resolve_dtype
 from npulayout.core.errors import DataError, FileError, LayoutError
@@ -48,10 +50,9 @@ class Pack:
         in_dtype = None if self.in_dtype is None else resolve_dtype(self.in_dtype)
         check_packing_options(options)
         if kind == "raw":
-            layout, quant = resolve(options, None, in_dtype)
-            array = load_array(
-                source, dtype=_raw_dtype(source, layout, quant) if in_dtype is None else in_dtype
-            )
+            layout, quant = resolve(options, None, None if options.has_scales else in_dtype)
+            dtype = _raw_dtype(source, layout, quant) if in_dtype is None else in_dtype
+            array = load_array(source, dtype=dtype)
         elif kind == "npz" and options.tensor is None and set(load_arrays(source)) == set(_PLANE_NAMES):
             planes = tuple(load_array(source, name) for name in _PLANE_NAMES)
             return (planes, *resolve(options, None, planes[0].dtype))
@@ -59,13 +60,13 @@ class Pack:
             array = load_array(source, None if options.log else options.tensor, dtype=in_dtype)
             if in_dtype not in (None, array.dtype):
                 raise FileError(f"{source} records that it holds {array.dtype}. Drop --in-dtype.")
-            layout, quant = resolve(
-                options,
-                array.shape,
-                default_stored_type(options, array.dtype, kind == "text" and in_dtype is None),
-            )
-            if kind == "text" and in_dtype is None and quant is None and layout.dtype.itemsize == 8:
+            guessed = kind == "text" and in_dtype is None
+            layout, quant = resolve(options, array.shape, default_stored_type(options, array.dtype, guessed))
+            if guessed and layout.dtype == np.float64:
                 array = load_array(source, dtype=layout.dtype)
+        if quant and not options.has_scales and array.dtype == layout.dtype:
+            assume(f"The input already is {array.dtype}, so the log's scales were not applied.")
+            quant = None
         return _shaped(array, layout, source, kind in ("raw", "text")), layout, quant
 
 
@@ -81,8 +82,7 @@ def check_packing_options(options: LayoutOptions) -> None:
 
 def default_stored_type(options: LayoutOptions, dtype: Dtype, guessed: bool = False) -> Dtype | None:
     """The input's own type, unless it is about to be quantised or was never recorded."""
-    quantised = options.scale is not None or options.shift is not None
-    return None if guessed or quantised else dtype
+    return None if guessed or options.has_scales else dtype
 
 
 def note_rounding(source: Dtype, target: Dtype, quant: Quant | None) -> None:
@@ -137,9 +137,10 @@ class Unpack:
     threads: int | None
 
     def __call__(self, source: Path, target: Path) -> str:
-        data, layout, quant, dtype = read_buffer(source, self.options)
-        if self.out_dtype is not None:
-            dtype = resolve_dtype(self.out_dtype)
+        wanted = None if self.out_dtype is None else resolve_dtype(self.out_dtype)
+        data, layout, quant, dtype = read_buffer(source, self.options, wanted is None or is_float(wanted))
+        if wanted is not None:
+            dtype = wanted
             note_rounding(FLOAT32 if quant else layout.dtype, dtype, None)
         elif dtype is None:
             dtype = FLOAT32 if quant else layout.dtype
@@ -177,11 +178,14 @@ class Convert:
             raise LayoutError(
                 "Say what to convert to: --to-format NAME, --to-dtype, --to-strides or --to-log."
             )
-        data, old, old_quant, source_dtype = read_buffer(source, self.options)
+        data, old, old_quant, source_dtype = read_buffer(source, self.options, self._changes_values)
         new, new_quant = self._target(old)
         if old_quant and not new_quant and (new.dtype == old.dtype or not is_float(new.dtype)):
             assume("The codes were moved as they are. Add --to-dtype float32 to apply the scales.")
             old_quant, source_dtype = None, None
+        if new_quant and not old_quant and not self.to.has_scales and new.dtype == old.dtype:
+            assume(f"The source already is {old.dtype}, so the log's scales were not applied.")
+            new_quant = None
         note_rounding(old.dtype, new.dtype, new_quant)
         dtype = (FLOAT32 if old_quant else old.dtype) if source_dtype is None else source_dtype
         pad, inputs = pad_value(self.pad), [source, *self.options.files, *self.to.files]
@@ -196,6 +200,15 @@ class Convert:
                 target_quant=new_quant,
             )
         return _buffer_phrase(new)
+
+    @property
+    def _changes_values(self) -> bool:
+        to = self.to
+        return (
+            to.has_scales
+            or to.log is not None
+            or (to.dtype is not None and is_float(resolve_dtype(to.dtype)))
+        )
 
     def _target(self, old: AnyLayout) -> tuple[AnyLayout, Quant | None]:
         """The target has the source's shape, axes and type, unless its own options say otherwise."""
