@@ -20,6 +20,12 @@ def pattern(value: Any, dtype: Dtype) -> bytes:
     if isinstance(value, np.generic | np.ndarray) and not value.ndim and arguments.is_numeric(value.dtype):
         if value.dtype == stored:
             return value.tobytes()
+        if dtype in HALVES and value.dtype == np.uint16:
+            warn_caller(
+                f"memory_set() takes uint16 {value} as a number. If it is the bits of a half, as "
+                "update_data() would take it, pass value.tobytes().",
+                AssumptionWarning,
+            )
         value = int(value) if value.dtype.kind in "biu" else float(value)
     if not isinstance(value, int | float):
         raise errors.TypeError(

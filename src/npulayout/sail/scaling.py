@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from npulayout import api
+from npulayout.core.buffers import allocate
 from npulayout.core.dtypes import FLOAT32, Array, is_float
 from npulayout.core.dtypes import Dtype as NumpyDtype
 from npulayout.core.quant import Quant, Rounding
@@ -68,7 +69,7 @@ def scale_to(span: Span, scale: Any, shape: Any, size: Any, out: Any) -> Array:
         span.require_elements(shape[0], call)
     lengths = values.leading_shape(span, shape, call)
     count = math.prod(lengths)
-    result = np.empty(lengths, FLOAT32) if out is None else _checked_out(out, count)
+    result = allocate(lengths, FLOAT32) if out is None else _checked_out(out, count)
     codes = values.apart_from(span.read(count, call), result)
     leading = np.asarray(result).reshape(-1)[:count]
     api.unpack(codes, flat(count, STORED[span.dtype]), quant=_times(factor), out=leading)
