@@ -23,6 +23,9 @@ class NumpyProgram:
         plan, source, target = self._plan, _memory(source), _memory(target)
         if np.may_share_memory(source, target):
             return False
+        for nest in plan.nests:
+            _check_bounds(plan.source, source, nest.source, [loop[:2] for loop in nest.loops], 0)
+            _check_bounds(plan.target, target, nest.target, [loop[::2] for loop in nest.loops], nest.tail)
         for fill in plan.fills:
             self._fill(target, fill.target, fill.loops, fill.length)
         for nest in plan.nests:
@@ -60,6 +63,14 @@ class NumpyProgram:
 
 def _memory(buffer: Any) -> Array:
     return memory_span(buffer) if isinstance(buffer, np.ndarray) else as_bytes(buffer)
+
+
+def _check_bounds(side: Side, memory: Array, offset: int, loops: Sequence[Sequence[int]], tail: int) -> None:
+    """NumPy checks each view too, but its arithmetic can overflow."""
+    reaches = [(count - 1) * stride for count, stride in loops]
+    end = offset + sum(max(each, 0) for each in reaches) + (1 + tail) * side.dtype.itemsize
+    if offset + sum(min(each, 0) for each in reaches) < 0 or end * side.unit_bits > 8 * memory.size:
+        raise ValueError("a loop nest leaves its buffer")
 
 
 def _chunks(nest: Nest) -> Iterator[Nest]:

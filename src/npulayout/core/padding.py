@@ -46,7 +46,7 @@ def find_padding(layout: Layout, pieces: list[Piece]) -> Padding:
     start = min(start, 8 * layout.nbytes)
     head = (Gap(0, start),) if start else ()
     body = 8 * layout.nbytes - start
-    levels = _levels(layout, body)
+    levels = _levels(layout, body) if layout.size else None
     if levels is None:
         return Padding((*head, Gap(start, body)), no_tails, covers_data=True)
     tails = _row_tails(layout, levels, body, pieces)
@@ -76,7 +76,7 @@ def _levels(layout: Layout, body: int) -> list[_Level] | None:
         levels.append(_Level(None, 1, width, 0, False))
     cells = [body, *(level.stride for level in levels)]
     nested = all(level.extent * level.stride <= cell for level, cell in zip(levels, cells, strict=False))
-    return levels if nested and layout.size and len(set(named)) == len(named) else None
+    return levels if nested and len(set(named)) == len(named) else None
 
 
 def _gaps(

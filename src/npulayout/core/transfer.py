@@ -294,4 +294,4 @@ def _pad_bytes(pad: Any, dtype: Dtype) -> bytes:
             return stored.tobytes()
     elif low <= pad <= high and pad == int(pad):
         return np.array([int(pad)], dtype).tobytes()
-    raise DataError(f"pad={pad} is not a {dtype} value; those run from {low} to {high}.")
+    raise DataError(f"pad={pad} is no {dtype} value; those run from {low} to {high}.")

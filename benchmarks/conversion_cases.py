@@ -1,0 +1,151 @@
+"""The conversions that benchmarks.conversions times."""
+
+import math
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+import npulayout as nl
+from npulayout.core.dtypes import bits, resolve_dtype
+
+
+@dataclass(frozen=True)
+class Spec:
+    name: str
+    format: str | tuple
+    """A format's name, or byte strides."""
+    shape: tuple
+    stored: str
+    tag: str | None = None
+    """oneDNN's name for the format."""
+    logical: str | None = None
+    scale_axis: int | None = None
+    params: dict = field(default_factory=dict)
+    misalign: int = 0
+    """Bytes by which both buffers are moved off NumPy's own alignment."""
+
+
+def five_hd(shape, stored, **more):
+    c0 = 32 if stored == "int8" else 16
+    return Spec("NC1HWC0", "NC1HWC0", shape, stored, f"aBcd{c0}b", **more)
+
+
+def nz(shape, stored, **more):
+    return Spec("NZ", "FRACTAL_NZ", shape, stored, f"BA16a{32 if stored == 'int8' else 16}b", **more)
+
+
+def fractal_z(shape, stored, **more):
+    return Spec("FRACTAL_Z", "FRACTAL_Z", shape, stored, f"BcdA16a{32 if stored == 'int8' else 16}b", **more)
+
+
+def nhwc(shape, stored, **more):
+    return Spec("NHWC", "NHWC", shape, stored, "acdb", params={"axes": "NCHW"}, **more)
+
+
+def scaled(name, shape, stored, strides, axis):
+    return Spec(name, strides, shape, stored, logical="float32", scale_axis=axis)
+
+
+SUITES = {
+    "main": [
+        five_hd((1, 64, 56, 56), "float16"),
+        five_hd((32, 256, 64, 64), "float16"),
+        five_hd((8, 256, 56, 56), "int8"),
+        five_hd((8, 256, 56, 56), "float32"),
+        five_hd((4, 3, 640, 640), "float16"),
+        five_hd((8, 70, 57, 57), "float16"),
+        five_hd((8, 256, 56, 56), "float16", logical="float32"),
+        nz((4096, 11008), "float16"),
+        nz((4096, 11008), "int8"),
+        fractal_z((512, 512, 3, 3), "float16"),
+        nhwc((8, 256, 56, 56), "float32"),
+        scaled("J6", (1, 64, 112, 10), "int32", (458752, 7168, 64, 4), 3),
+        scaled("255 in 256", (1, 80, 80, 255), "int8", (1638400, 20480, 256, 1), 3),
+    ],
+    "vendors": [
+        Spec("depthwise Z", "FRACTAL_Z", (1024, 1, 5, 5), "float16", params={"groups": 1024}),
+        Spec("NZ", "FRACTAL_NZ", (4096, 11008), "int4"),
+        Spec("4N", "4N", (8, 64, 112, 112), "int8", "Abcd4a"),
+        Spec("NV12", "NV12", (1, 3, 1080, 1920), "uint8", params={"w_stride": 2048}),
+    ],
+    "awkward": [
+        five_hd((2, 37, 113, 131), "float16"),
+        five_hd((6, 100, 75, 75), "int8"),
+        five_hd((4, 128, 128, 256), "float16"),
+        five_hd((4, 96, 60, 60), "float32", misalign=4),
+        five_hd((16, 512, 7, 7), "float16"),
+        nz((1000, 3001), "float16", misalign=2),
+        nz((4096, 4096), "float16"),
+        fractal_z((256, 200, 1, 1), "float32"),
+        nhwc((4, 3, 720, 1280), "uint8"),
+        nhwc((2, 128, 64, 64), "float16"),
+        scaled("padded rows", (1, 21, 129, 129), "int8", (21 * 129 * 160, 129 * 160, 160, 1), 1),
+    ],
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    """One direction of one Spec. `array` and `buffer` already hold matching contents."""
+
+    spec: Spec
+    packs: bool
+    layout: object
+    quant: object
+    array: object
+    buffer: np.ndarray
+
+    @property
+    def name(self):
+        spec = self.spec
+        types = f"{spec.logical}>{spec.stored}" if spec.logical else spec.stored
+        odd = f" +{spec.misalign}B" if spec.misalign else ""
+        return (
+            f"{spec.name} {'x'.join(map(str, spec.shape))} {types}{odd} {'pack' if self.packs else 'unpack'}"
+        )
+
+    @property
+    def arrays(self):
+        return self.array if isinstance(self.array, tuple) else (self.array,)
+
+    @property
+    def outputs(self):
+        return (self.buffer,) if self.packs else self.arrays
+
+    @property
+    def mean_bytes(self):
+        """A copy of this many bytes reads and writes as much, in all, as the conversion does."""
+        return (self.buffer.nbytes + sum(each.nbytes for each in self.arrays)) // 2
+
+    def ours(self, threads, fresh=False):
+        array, buffer, layout, quant = self.array, self.buffer, self.layout, self.quant
+        if self.packs:
+            out = None if fresh else buffer
+            return lambda: nl.pack(array, layout, quant=quant, out=out, threads=threads)
+        out, dtype = (None, self.arrays[0].dtype) if fresh else (array, None)
+        return lambda: nl.unpack(buffer, layout, quant=quant, out=out, out_dtype=dtype, threads=threads)
+
+
+def _memory(nbytes, misalign):
+    return np.zeros(nbytes + misalign, np.uint8)[misalign:]
+
+
+def cases_of(spec):
+    rng = np.random.default_rng(0)
+    if isinstance(spec.format, tuple):
+        layout = nl.strided(spec.shape, spec.stored, spec.format)
+    else:
+        layout = nl.layout(spec.format, spec.shape, spec.stored, **spec.params)
+    quant = None
+    if spec.scale_axis is not None:
+        quant = nl.Quant(rng.uniform(0.07, 0.1, spec.shape[spec.scale_axis]), axis=spec.scale_axis)
+    dtype = resolve_dtype(spec.logical or spec.stored)
+    planes = []
+    for plane in getattr(layout, "planes", [layout]):
+        array = _memory(math.prod(plane.shape) * dtype.itemsize, spec.misalign).view(dtype)
+        array[:] = np.resize(rng.integers(0, 8 if bits(dtype) == 4 else 9, 100_003).astype(dtype), array.size)
+        planes.append(array.reshape(plane.shape))
+    array = tuple(planes) if len(planes) > 1 else planes[0]
+    case = Case(spec, True, layout, quant, array, _memory(layout.nbytes, spec.misalign))
+    case.ours(1)()
+    return case, replace(case, packs=False)

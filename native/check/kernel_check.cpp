@@ -1,0 +1,138 @@
+// Runs seeded random plans on every vector kernel set and on the scalar one, and compares the bytes.
+// It needs no Python, so it also runs cross-compiled under qemu-user.
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <numeric>
+#include <random>
+
+#include "../program.h"
+
+namespace npl {
+
+extern const KernelSet kernels_scalar, kernels_wide_on_avx2;
+
+namespace {
+
+using Random = std::mt19937_64;
+
+template <class T>
+T one_of(Random& random, std::initializer_list<T> options) {
+  return options.begin()[random() % options.size()];
+}
+
+bool chance(Random& random, unsigned percent) { return random() % 100 < percent; }
+
+Side random_side(Random& random, Type type) {
+  return {type, (type == kInt4 || type == kUint4 || type == kFloat4) && chance(random, 60)};
+}
+
+struct Trial {
+  Plan plan;
+  std::vector<Byte> source;
+  Index target_bytes;
+  std::vector<float> scales, zero_points;
+};
+
+// Gives the loops, in this order, the strides of a box whose rows may be padded. Returns its size.
+Index lay_out(Random& random, Nest& nest, Operand side, const std::vector<int>& order, Index width) {
+  Index stride = width;
+  for (const int loop : order) {
+    nest.loops[loop].stride[side] = stride;
+    stride *= nest.loops[loop].count + (side == kTarget && loop == 0 ? nest.tail : 0);
+    if (side != kScale && chance(random, 15)) stride += width * one_of(random, {1, 5, 13});
+  }
+  return stride;
+}
+
+Trial random_trial(Random& random) {
+  const Type from = Type(random() % kTypeCount), to = chance(random, 50) ? from : Type(random() % kTypeCount);
+  Plan plan{random_side(random, from), random_side(random, to), {}, false, random() % 8, Scaling::kNone, false,
+            {chance(random, 30), chance(random, 30), chance(random, 30), chance(random, 30)}};
+  if (from != to && from != kBool && to != kBool && chance(random, 60))
+    plan.scaling = chance(random, 50) ? Scaling::kQuantise : Scaling::kDequantise;
+
+  Nest nest{{0, 0, 0}, {}, one_of(random, {0, 0, 0, 1, 6, 13, 29}), false};
+  for (Index size = 1, depth = 1 + random() % 4; depth-- && size < 2000; size *= nest.loops.back().count)
+    nest.loops.push_back({one_of(random, {2, 3, 3, 4, 5, 8, 9, 10, 16, 16, 17, 32, 33, 64, 100, 255}), {0, 0, 0}});
+  std::vector<int> order(nest.loops.size());
+  std::iota(order.begin(), order.end(), 0);
+  const Index target_size = lay_out(random, nest, kTarget, order, plan.target.width());
+  if (chance(random, 75)) std::shuffle(order.begin(), order.end(), random);
+  const Index source_size = lay_out(random, nest, kSource, order, plan.source.width());
+  std::shuffle(order.begin(), order.end(), random);
+  order.resize(random() % (std::min<std::size_t>(order.size(), 2) + 1));
+  const Index entries = lay_out(random, nest, kScale, order, 1);
+  plan.nests = {nest};
+
+  Trial trial{plan, std::vector<Byte>(plan.source.nibbles ? (source_size + 1) / 2 : source_size),
+              plan.target.nibbles ? (target_size + 1) / 2 : target_size, {}, {}};
+  for (Byte& byte : trial.source) byte = Byte(random());
+  // Random bits are nearly all huge or tiny floats, so most of these are quarters, which include ties.
+  for (std::size_t at = 0; from == kFloat32 && at < trial.source.size(); at += sizeof(float)) {
+    const float quarters = float(Index(random() % 2400) - 1200) / 4;
+    if (chance(random, 80)) std::memcpy(&trial.source[at], &quarters, sizeof quarters);
+  }
+  for (Index entry = 0; entry < entries; ++entry) {
+    trial.scales.push_back(one_of(random, {1.0f, 0.5f, 0.1f, 3.0f, 0.0123f}));
+    trial.zero_points.push_back(float(Index(random() % 9) - 4));
+  }
+  return trial;
+}
+
+std::vector<Byte> result(const Trial& trial, const KernelSet& kernels, bool streams) {
+  std::vector<Byte> target(trial.target_bytes, 0xA5);
+  Program(trial.plan, kernels, streams ? 0 : -1)
+      .run({trial.source.data(), Index(trial.source.size()), target.data(), trial.target_bytes, trial.scales.data(),
+            trial.zero_points.data(), Index(trial.scales.size())}, 1);
+  return target;
+}
+
+// Processors differ in the payload that a converted NaN keeps.
+template <class Bits>
+void forget_nan_payloads(std::vector<Byte>& bytes, Bits infinity) {
+  for (std::size_t at = 0; at + sizeof(Bits) <= bytes.size(); at += sizeof(Bits)) {
+    Bits bits;
+    std::memcpy(&bits, &bytes[at], sizeof bits);
+    if (Bits(bits << 1) > Bits(infinity << 1)) std::memset(&bytes[at], 0xFF, sizeof bits);
+  }
+}
+
+std::vector<Byte> comparable(const Plan& plan, std::vector<Byte> bytes) {
+  if (plan.source.type == plan.target.type) return bytes;
+  if (plan.target.type == kFloat16) forget_nan_payloads<std::uint16_t>(bytes, 0x7C00);
+  if (plan.target.type == kFloat32) forget_nan_payloads<std::uint32_t>(bytes, 0x7F800000);
+  if (plan.target.type == kFloat64) forget_nan_payloads<std::uint64_t>(bytes, 0x7FF0000000000000);
+  return bytes;
+}
+
+}  // namespace
+}  // namespace npl
+
+int main(int argc, char** argv) {
+  using namespace npl;
+  std::vector<const KernelSet*> sets;
+  for (const KernelSet* const* set = usable_kernel_sets(); *set != &kernels_scalar; ++set) {
+    sets.push_back(*set);
+#if defined(__x86_64__)
+    if (!std::strcmp((*set)->name, "avx2")) sets.push_back(&kernels_wide_on_avx2);
+#endif
+  }
+  long passed = 0, failed = 0;
+  for (long seed = 0, seeds = argc > 1 ? std::atol(argv[1]) : 20000; seed < seeds; ++seed) {
+    Random random(seed);
+    const Trial trial = random_trial(random);
+    const std::vector<Byte> expected = comparable(trial.plan, result(trial, kernels_scalar, false));
+    for (const KernelSet* set : sets) {
+      const bool same = comparable(trial.plan, result(trial, *set, seed % 3 == 0)) == expected;
+      if (same) ++passed;
+      else if (++failed <= 20)
+        std::printf("%s differs on seed %ld, %s to %s\n", set->name, seed, kTypes[trial.plan.source.type].name,
+                    kTypes[trial.plan.target.type].name);
+    }
+  }
+  for (const KernelSet* set : sets) std::printf("checked %s against scalar\n", set->name);
+  std::printf("%ld passed, %ld failed\n", passed, failed);
+  return failed || !passed;
+}
