@@ -7,11 +7,13 @@ from typing import NamedTuple
 from npulayout import api
 from npulayout.core.errors import LayoutError
 from npulayout.core.layout import Layout
+from npulayout.formats import lookup
 from npulayout.readers.dump.enums import AXIS_ORDERS, DENSE_FORMATS
 from npulayout.readers.dump.readings import (
     Description,
     Fit,
     Params,
+    as_column,
     differ,
     engine_type,
     fit_for,
@@ -40,20 +42,37 @@ def choose(
     """`outputs` are those of the same operator, which break ties. `label` is for naming the option."""
     if described.format in DENSE_FORMATS:
         return _dense(described, label, outputs, axes)
+    try:
+        lookup(described.format)
+    except LayoutError:
+        raise LayoutError(
+            f"{described.format} places its elements by an unknown rule. Keep the stored layout with --stored."
+        ) from None
     scalar = described.shape == () and fitting(described, params)
     if not described.shape and not scalar:
         return _with_padding(described, params)
-    return _ordered(described, label, outputs, axes, params)
+    reading = _ordered(described, label, outputs, axes, params)
+    return reading._replace(assumptions=(*reading.assumptions, *_doubts(described, reading.layout)))
+
+
+def _doubts(described: Description, layout: Layout) -> tuple[str, ...]:
+    """What the stored shape cannot confirm."""
+    if described.format == "FRACTAL_ZN_RNN":
+        return layout.notes
+    column = as_column(described)
+    if column is not None and not column.places_like(layout):
+        remedy = f"--shape {layout.shape[0]},1 reads a column."
+        return (f"a 1-D NZ tensor this short could be a row or a column; assumed a row. {remedy}",)
+    return ()
 
 
 def _dense(described: Description, label: str, outputs: tuple[Description, ...], axes: str | None) -> Reading:
     format, stored, shape = described.format, described.storage_shape, described.shape
     named = format in AXIS_ORDERS and len(format) == len(stored)
-    if named and shape and sorted(shape) == sorted(stored):
-        order = axes or described.order
-        if shape != stored or (order and order not in (format, "ND") and fit_for(described, order)):
-            if fitting(described):
-                return _ordered(described, label, outputs, axes, ())
+    order = axes or described.order
+    reordered = shape != stored or (order not in (None, format, "ND") and fit_for(described, order))
+    if named and shape and sorted(shape) == sorted(stored) and reordered and fitting(described):
+        return _ordered(described, label, outputs, axes, ())
     if named and axes not in (None, "ND", format):
         raise LayoutError(f"It is stored as {format} {stored}, so its axes cannot be {axes}. Drop --axes.")
     notes: tuple[str, ...] = ()

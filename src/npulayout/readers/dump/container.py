@@ -11,7 +11,7 @@ import numpy as np
 from npulayout.core.dtypes import Array
 from npulayout.core.errors import FileError
 from npulayout.readers.dump.names import is_dump_name
-from npulayout.readers.dump.schema import header_class
+from npulayout.readers.dump.schema import decode_error, header_class
 
 MAX_HEADER_BYTES = 64 << 20
 MAX_PARTS = 1 << 16
@@ -89,11 +89,7 @@ class Container:
         text = self._start[offset:end] if end <= len(self._start) else self.region(offset, length).data
         try:
             header.ParseFromString(text)
-        except Exception as error:
-            from google.protobuf.message import DecodeError
-
-            if not isinstance(error, DecodeError):
-                raise
+        except decode_error():
             return None
         count = len(header.input) + len(header.output) + len(header.buffer) + len(header.space)
         if count > MAX_PARTS:
@@ -135,4 +131,4 @@ def is_dump(path: str | os.PathLike[str]) -> bool:
     except FileError:
         return False
     parts = (*header.input, *header.output, *header.buffer, *header.space)
-    return bool(parts) and offset + sum(part.size for part in parts) == size
+    return bool(parts) and (offset or 0) + sum(part.size for part in parts) == size

@@ -90,14 +90,18 @@ def _tensors(
                 )
             except LayoutError as error:
                 raise FileError(f"{file.path}, {io}.{index}: {error}") from None
-            named = source is not None and source.name
-            origin = (source.name.decode(errors="replace"), source.output_index) if named else None
-            rows.append((io, index, size, at, origin, *facts))
+            rows.append((io, index, size, at, _origin(source), *facts))
     siblings = tuple(row[6] for row in rows[len(inputs) :][:8])
     return tuple(
         DumpTensor(io, index, size, file, at, name, origin, described, siblings, notes)
         for io, index, size, at, origin, name, described, notes in rows
     )
+
+
+def _origin(source: Any) -> tuple[str, int] | None:
+    if source is None or not source.name:
+        return None
+    return source.name.decode(errors="replace"), source.output_index
 
 
 @lru_cache(maxsize=4096)

@@ -1,4 +1,4 @@
-"""From what a header says of a tensor to the layouts that fit it. Cached, since models repeat their shapes."""
+"""From what a header says of a tensor to the layouts that fit it. Cached, since shapes repeat."""
 
 import math
 from collections.abc import Iterator
@@ -7,11 +7,11 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 from npulayout import api
+from npulayout.core.builders import blocked
 from npulayout.core.dtypes import DTYPES, Dtype, bits
 from npulayout.core.errors import LayoutError
 from npulayout.core.layout import Layout
-from npulayout.core.shapes import Shape
-from npulayout.formats import lookup
+from npulayout.core.shapes import Shape, ceil_div
 from npulayout.readers.dump.enums import AXIS_ORDERS, DENSE_FORMATS
 
 Params = tuple[tuple[str, Any], ...]
@@ -75,8 +75,6 @@ def element_bits(dtype: Dtype) -> int:
 @lru_cache(maxsize=4096)
 def fitting(described: Description, params: Params = ()) -> tuple[Fit, ...]:
     """Every order of the logical shape that gives the stored shape, from the likeliest tier that has one."""
-    if described.format not in DENSE_FORMATS:
-        lookup(described.format)
     refusals: list[LayoutError] = []
     tried = 0
     for orders in _tiers(described):
@@ -142,19 +140,33 @@ def _layouts(described: Description, order: str, given: dict[str, Any]) -> Itera
         return
     if format in _GROUPED and described.groups > 1:
         given = {"groups": described.groups, **given}
-    for params in _block_sizes(format, stored, shape):
+    if order == "ND" and format in _ORDERS and (format, len(shape)) != ("FRACTAL_Z", 2):
+        return
+    for params in _block_sizes(format, stored):
         yield api.layout(format, shape, dtype, axes=order, **{**params, **given})
+    if (column := as_column(described)) is not None:
+        yield column
 
 
-def _block_sizes(format: str, stored: Shape, shape: Shape) -> Iterator[dict[str, Any]]:
+def as_column(described: Description) -> Layout | None:
+    """CANN's converters store a 1-D NZ tensor as one row, but its shape inference makes it one column."""
+    shape, stored = described.shape, described.storage_shape
+    if not described.format.startswith("FRACTAL_NZ") or shape is None or len(shape) != 1 or len(stored) != 4:
+        return None
+    if not all(stored) or stored[:2] != (1, ceil_div(shape[0], stored[2])):
+        return None
+    digits = [(0, stored[1]), (0, stored[2]), ("lane", stored[3])]
+    dtype = engine_type(described.dtype)
+    return blocked(shape, dtype, digits, {"lane": []}, storage_shape=stored, format=described.format)
+
+
+def _block_sizes(format: str, stored: Shape) -> Iterator[dict[str, Any]]:
     """The parameters that the stored shape implies; chips differ, so no default is trusted."""
     if format == "ND_RNN_BIAS":
         yield from ({"c0": c0} for c0 in (16, 32, 8))
-    elif not stored:
-        return
-    elif format == "NC1HWC0_C04" or format.startswith("FRACTAL_NZ_C0_"):
-        yield {}
-    else:
+    elif format == "FRACTAL_NZ" and len(stored) > 1 and stored[-2] != 16:
+        yield {"c0": stored[-1], "tile_rows": stored[-2]}
+    elif stored:
         yield {"c0": stored[-1]}
 
 

@@ -24,6 +24,12 @@ _MESSAGES = {
 }
 
 
+def decode_error() -> type[Exception]:
+    from google.protobuf.message import DecodeError
+
+    return DecodeError
+
+
 @cache
 def header_class() -> Any:
     from google.protobuf import descriptor_pb2, descriptor_pool, message_factory

@@ -53,9 +53,10 @@ def _text_form(path: Path, info: TensorInfo, candidates: list[Form]) -> tuple[Fo
     fits = fitting(candidates, values.size, elements=True)
     if not fits:
         layout = info.layout()
+        valid, padded = (size // layout.dtype.itemsize for size in (layout.data_bytes, layout.nbytes))
         raise DataError(
-            f"{path} has {values.size} values, but {info.label} has {layout.data_bytes // layout.dtype.itemsize}, "
-            f"or {layout.nbytes // layout.dtype.itemsize} with its padding. Check --tensor."
+            f"{path} has {values.size} values, but {info.label} has {valid}, or {padded} with its padding. "
+            "Check --tensor."
         )
     fractional = is_float(values.dtype) and bool((values != np.rint(values)).any())
     form = next((each for each in fits if each.dequantised == fractional), fits[0])
@@ -86,14 +87,14 @@ def _binary_form(path: Path, data: Array, info: TensorInfo, candidates: list[For
 
 
 def _with_tail(path: Path, size: int, info: TensorInfo, candidates: list[Form]) -> tuple[Form, list[str]]:
-    sizes = ", ".join(dict.fromkeys(f"{form.layout.nbytes} as {form.summary}" for form in candidates))
-    if not candidates:
+    logged = [form for form in candidates if form.as_logged]
+    if not logged:
         info.layout()
-    form = candidates[0]
-    mismatch = f"{path} has {size} bytes, but {info.label} takes {sizes}."
-    if hasattr(form.layout, "planes") or not form.as_logged or size < form.layout.nbytes:
-        info.layout(**({} if info._claims.align else {"align": 32}))
-        raise DataError(f"{mismatch} It may be cut off or hold another tensor: check --tensor.")
+    sizes = {form.layout.nbytes: form.summary for form in reversed(candidates)}
+    listed = ", ".join(f"{nbytes} as {summary}" for nbytes, summary in reversed(sizes.items()))
+    form, mismatch = logged[0], f"{path} has {size} bytes, but {info.label} takes {listed}."
+    if hasattr(form.layout, "planes") or size < form.layout.nbytes or -1 in (info.strides or ()):
+        raise DataError(f"{mismatch} It may be cut off or hold another tensor: check --tensor and --strides.")
     try:
         remark = check_length(size, form.layout, str(path))
     except DataError as error:
@@ -102,7 +103,7 @@ def _with_tail(path: Path, size: int, info: TensorInfo, candidates: list[Form]) 
 
 
 def _looks_like_floats(data: Array, form: Form) -> bool:
-    """Real values lie between 2**-40 and 2**30. Integer codes, read as floats, are denormal, NaN or random."""
+    """Real values lie from 2**-40 to 2**30. Integer codes, read as floats, are denormal, NaN or random."""
     layout = form.layout
     if not layout.size:
         return False

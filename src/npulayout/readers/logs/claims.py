@@ -55,6 +55,7 @@ class Claims:
     """Of a native view, whose own dims are blocked."""
     axes: str | None = None
     align: int | None = None
+    chip: str | None = None
     overridden: frozenset[str] = field(default_factory=frozenset)
 
 
@@ -87,10 +88,7 @@ def claims_of(record: Record, numberings: tuple[str, ...], evidence: str) -> Cla
         native_shape=record.integers("native_shape") or (shape if blocked else None),
         logical_shape=shape if "native_shape" in record.fields else None,
         nbytes=sizes[0] if sizes else None,
-        other_sizes=(
-            *sizes[1:],
-            *filter(None, [record.integer("size_with_stride") if record.io == "input" else 0]),
-        ),
+        other_sizes=tuple(sizes[1:]),
         params={name: pitch for name, pitch in pitches.items() if pitch and pitch > 0},
         quant_kind=quant_kind,
         scales=_scales(record, quant_kind),
@@ -102,7 +100,8 @@ def claims_of(record: Record, numberings: tuple[str, ...], evidence: str) -> Cla
 
 
 def _unreadable(record: Record, name: str, what: str) -> str:
-    return f"The {what} on or after line {record.line + 1}, {record.fields[name][:60]!r}, is cut short or damaged."
+    text = record.fields[name][:60]
+    return f"The {what} {text!r}, in the record from line {record.line + 1}, is cut short or damaged."
 
 
 def _shape(record: Record, notes: dict[str, str], faults: dict[str, str]) -> Shape | None:

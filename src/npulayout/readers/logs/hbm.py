@@ -12,6 +12,7 @@ _SECTION = re.compile(r"(in|out)put (?:tensor )?(name|shape|d?type|stride|quant)
 _ENTRY = re.compile(r"""['"]([^'"]{1,1000})['"] ?[:\ufffd] *""")
 _QUOTED = re.compile(r"""['"]([^'"]{1,1000})['"]""")
 _LABEL = re.compile(r"(\S{1,1000}?)(?: ?[:\ufffd](?: *[^\x00-\x7f].*)?| -> (.*))")
+_NOTHING = re.compile(r"(?:Out\[\d{1,7}\]: ?)?[^!-~]*")
 _DICT_START = re.compile(r"""\{ ?['"]""")
 
 
@@ -48,7 +49,9 @@ def _read_dicts(lines: list[str], tensors: _Tensors) -> None:
         number += 1
         opening = _DICT_START.search(line) if "{" in line else None
         before = line[: opening.start() if opening else None]
-        attribute = _ATTRIBUTE.search(before[-200:].lower()) or (None if "put_" in before else attribute)
+        # The dict follows its attribute's name, on the same line or at the start of the next.
+        if not _NOTHING.fullmatch(before):
+            attribute = _ATTRIBUTE.search(before[-200:].lower()) if "put" in before else None
         if not opening or not attribute:
             continue
         depth = line.count("{") - line.count("}")
@@ -79,9 +82,9 @@ def _read_dict(text: str, line: int, side: str, name: str, tensors: _Tensors) ->
 
 def _read_sections(lines: list[str], tensors: _Tensors) -> None:
     titles = [
-        (number, title[1].strip())
+        (number, found[1].strip())
         for number, line in enumerate(lines)
-        if line.startswith("==") and (title := _TITLE.match(line.lower()))
+        if line.startswith("==") and (found := _TITLE.match(line.lower()))
     ]
     if not any(_SECTION.fullmatch(title) for _, title in titles):
         return
@@ -102,11 +105,7 @@ def _read_section(body: list[tuple[int, str]], side: str, kind: str, tensors: _T
     for number, line in body:
         if kind == "name" and line.startswith("- "):
             tensors.list_next(number, blocks[-1][1] if blocks else None, side, line[2:].split()[0])
-        elif (
-            (label := _LABEL.fullmatch(line))
-            and label[1].replace("_", "").lower() not in FIELDS
-            or (label and label[2])
-        ):
+        elif label := _label(line):
             blocks.append((number, label[1], [label[2]] if label[2] else []))
         elif blocks and kind == "quant":
             blocks[-1][2].append(line)
@@ -119,6 +118,12 @@ def _read_section(body: list[tuple[int, str]], side: str, kind: str, tensors: _T
         else:
             model = label_text
     return used
+
+
+def _label(line: str) -> re.Match[str] | None:
+    """Matches `name:` and `name -> field: value`, but not a field whose value is missing."""
+    label = _LABEL.fullmatch(line)
+    return label if label and (label[2] or not label[1].endswith(("_data", "_axis", "_type"))) else None
 
 
 def _fields(text: str) -> dict[str, str]:

@@ -124,8 +124,9 @@ class TensorInfo:
     def override(self, **values: Any) -> "TensorInfo":
         """A copy with some of the log's claims replaced; None leaves one as it is.
 
-        It takes `shape`, `dtype`, `axes`, `strides`, `aligned_shape`, `align` (for dynamic strides), `nbytes`,
-        `scale` ("none" for no scaling), `shift`, `zero_point`, `quant_axis`, and a format's parameters.
+        It takes `shape`, `dtype`, `axes`, `strides`, `aligned_shape`, `align` or `chip` (for dynamic
+        strides), `nbytes`, `scale` ("none" for none), `shift`, `zero_point`, `quant_axis`, and the
+        parameters of a format, such as `w_stride`.
         """
         return TensorInfo(overridden(self._claims, values))
 

@@ -53,7 +53,7 @@ _SYNONYMS = sorted("|".join({**LISTS, **WORDS, **NAMES}.values()).split("|"), ke
 _KEY = rf"""
     (?P<key>{"|".join(synonym.replace(" ", "[ _]?") for synonym in _SYNONYMS)})
     (?:\.dimension_?size)? (?:\[(?P<element>\d{{1,7}})\])? [\]'"*`]{{0,2}}
-    (?:\ {{0,4}}(?:dimension\ size\ {{0,4}})?\(len(?:gth)?\ ?[:={UNDECODED}]\ ?\d{{1,7}}\))?
+    (?:\ {{0,4}}(?:dimension\ size\ {{0,4}})?[({UNDECODED}]len(?:gth)?\ ?[:={UNDECODED}]\ ?\d{{1,7}}\)?)?
     (?:\ {{0,40}}(?:is\ {{0,4}})?(?P<sign>[:={UNDECODED}]) (?:\*\*)? | \ is\  | \ ?(?=[(\[]))
 """
 _MARK = r"""
@@ -95,10 +95,14 @@ def read_value(text: str, lowered: str, name: str, start: int, sign: str | None)
     if name in WORDS:
         word = _WORD.match(text, start)
         return word and Value(word[1], word.end())
-    if sign == UNDECODED and (lost := _UNDECODED_LIST.match(text, start)):
+    if (
+        sign == UNDECODED
+        and text[start : start + 1] not in "(["
+        and (lost := _UNDECODED_LIST.match(text, start))
+    ):
         # Full-width punctuation in GBK does not decode, but still separates the numbers.
         return Value(lost[1].strip(f" ,{UNDECODED}"), lost.end())
-    below = start + 1 if sign == ":" and text.startswith("\n", start) else start
+    below = start + 1 if sign in (":", UNDECODED) and text.startswith("\n", start) else start
     if listed := _BRACKETED.match(text, below):
         opening, body, closing = listed.groups()
         if body.strip() or closing:
@@ -114,7 +118,8 @@ def _skip_spaces(text: str, start: int) -> int:
 
 
 def _bare_list(text: str, first: re.Match[str]) -> Value:
-    pieces, end = [first[0].rstrip("eEx ") if text[first.end() : first.end() + 1].isalpha() else first[0]], 0
+    word_follows = text[first.end() : first.end() + 1].isalpha()
+    pieces = [first[0].rstrip("eEx ") if word_follows else first[0]]
     end = first.start() + len(pieces[0])
     for more in _wrapped_lines(text, end) if "," in pieces[0] else ():
         pieces.append(more[1])

@@ -1,18 +1,19 @@
 """From what a log claims to a Layout."""
 
-import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from npulayout import api
 from npulayout.core.builders import strided
-from npulayout.core.dtypes import DTYPES, Dtype, bits
+from npulayout.core.dtypes import DTYPES, Dtype
 from npulayout.core.errors import DtypeError, LayoutError
-from npulayout.core.shapes import Shape, checked_shape, dense_strides, round_up
+from npulayout.core.layout import Layout
+from npulayout.core.shapes import Shape, checked_shape, round_up
+from npulayout.formats.horizon import dynamic_strides
 from npulayout.readers.logs.claims import Claims
 
 PITCH_ALIGNMENTS = {32: "J6E, J6M and S100", 64: "S600"}
-_PLANAR = ("NV12", "NV12_SEPARATE")
+PLANAR = ("NV12", "NV12_SEPARATE")
 
 
 class Placed(NamedTuple):
@@ -67,7 +68,9 @@ def place(claims: Claims) -> Placed:
             raise LayoutError(f"{claims.faults[name]} Give it with --{name.replace('_', '-')}.")
     layout, notes = _arranged(claims, shape, dtype)
     size = claims.nbytes
-    if size is not None and size != layout.nbytes:
+    # RKNN's size leaves out the padding that w_stride adds.
+    unpadded = claims.is_rknn and size == layout.data_bytes and "nbytes" not in claims.overridden
+    if size is not None and size != layout.nbytes and not unpadded:
         if size < getattr(layout, "min_nbytes", layout.nbytes):
             raise LayoutError(
                 f"The size is given as {size} bytes, but {layout.description} needs {layout.nbytes}. "
@@ -86,19 +89,28 @@ def resized(layout: Any, nbytes: int) -> Any:
 
 def _arranged(claims: Claims, shape: Shape, dtype: Dtype) -> Placed:
     axes = axes_of(claims, shape)
-    if claims.image in _PLANAR:
+    if claims.image in PLANAR:
         return _planar(claims, shape, axes)
+    if "params" in claims.overridden and (claims.strides or claims.aligned_shape):
+        options = ", ".join(f"--{name.replace('_', '-')}" for name in claims.params)
+        raise LayoutError(f"The log places this tensor by strides, so {options} has no use. Give --strides.")
     if claims.strides is not None:
         return _by_strides(claims, claims.strides, shape, dtype, axes)
     if claims.aligned_shape is not None:
-        return Placed(padded_to(shape, claims.aligned_shape, dtype, axes))
+        return Placed(api.layout("BPU", shape, dtype, axes=axes, aligned_shape=claims.aligned_shape))
     if claims.format == "NC1HWC2" or len(claims.native_shape or ()) == 5:
         return _rknn_native(claims, shape, dtype)
     if claims.format not in (None, "NCHW", "NHWC"):
         raise LayoutError(f"The placement of {claims.format} is not published. Give it with --strides.")
     if claims.is_rknn or claims.params:
         return _rknn_plain(claims, shape, dtype, axes)
-    dense = api.layout("ND", shape, dtype, axes=axes)
+    if claims.chip is not None:
+        predicted = api.layout("BPU", shape, dtype, axes=axes, chip=claims.chip)
+        return Placed(predicted, predicted.notes)
+    return _without_strides(claims, api.layout("ND", shape, dtype, axes=axes))
+
+
+def _without_strides(claims: Claims, dense: Layout) -> Placed:
     if claims.nbytes == dense.nbytes:
         return Placed(dense)
     if claims.nbytes is not None and claims.nbytes > dense.nbytes and "nbytes" not in claims.overridden:
@@ -109,26 +121,11 @@ def _arranged(claims: Claims, shape: Shape, dtype: Dtype) -> Placed:
     return Placed(dense, ("The log gives no strides, so no padding is assumed. --strides changes that.",))
 
 
-def padded_to(shape: Shape, aligned: Shape, dtype: Dtype, axes: str | None) -> Any:
-    if len(aligned) != len(shape) or any(outer < inner for outer, inner in zip(aligned, shape, strict=True)):
-        raise LayoutError(
-            f"The aligned shape {aligned} does not hold the shape {shape}. Check --aligned-shape."
-        )
-    strides = [
-        each / 8 if each % 8 else each // 8 for each in dense_strides(checked_shape(aligned), bits(dtype))
-    ]
-    return strided(shape, dtype, strides, axes=axes, nbytes=-(-math.prod(aligned) * bits(dtype) // 8))
-
-
 def _by_strides(claims: Claims, strides: Shape, shape: Shape, dtype: Dtype, axes: str | None) -> Placed:
     if len(strides) != len(shape):
         raise LayoutError(f"The strides {strides} do not fit the shape {shape}. Give all with --strides.")
-    narrowed = "dtype" in claims.overridden and "strides" not in claims.overridden
-    if (
-        strides
-        and 0 < strides[-1] != dtype.itemsize
-        and (narrowed or min(strides) > 0 < dtype.itemsize - min(strides))
-    ):
+    retyped = "dtype" in claims.overridden and "strides" not in claims.overridden
+    if strides and 0 < strides[-1] != dtype.itemsize and (retyped or strides[-1] < dtype.itemsize):
         raise LayoutError(
             f"The last of the strides {strides} says that elements are {strides[-1]} bytes wide, but {dtype} "
             f"takes {dtype.itemsize}. Check --dtype, or give --strides too."
@@ -136,7 +133,7 @@ def _by_strides(claims: Claims, strides: Shape, shape: Shape, dtype: Dtype, axes
     if -1 not in strides:
         return Placed(strided(shape, dtype, strides, axes=axes))
     alignments = [claims.align] if claims.align else list(PITCH_ALIGNMENTS)
-    filled = [_filled(strides, shape, dtype, alignment) for alignment in alignments]
+    filled = [dynamic_strides(shape, dtype, strides, alignment) for alignment in alignments]
     if len(set(filled)) > 1:
         options = zip(PITCH_ALIGNMENTS.items(), filled, strict=True)
         listed = " or ".join(f"--align {step} for {each} ({chips})" for (step, chips), each in options)
@@ -144,14 +141,6 @@ def _by_strides(claims: Claims, strides: Shape, shape: Shape, dtype: Dtype, axes
     steps = " or ".join(map(str, alignments))
     note = f"The dynamic strides {strides} are filled in as {filled[0]}, aligned to {steps} bytes."
     return Placed(strided(shape, dtype, filled[0], axes=axes), (note,))
-
-
-def _filled(strides: Shape, shape: Shape, dtype: Dtype, alignment: int) -> Shape:
-    filled = [*strides[:-1], dtype.itemsize if strides[-1] == -1 else strides[-1]]
-    for axis in reversed(range(len(shape) - 1)):
-        if filled[axis] == -1:
-            filled[axis] = round_up(filled[axis + 1] * shape[axis + 1], alignment)
-    return tuple(filled)
 
 
 def _planar(claims: Claims, shape: Shape, axes: str | None) -> Placed:
@@ -163,9 +152,11 @@ def _planar(claims: Claims, shape: Shape, axes: str | None) -> Placed:
     stored = dict(zip(axes, aligned or shape, strict=False))
     height, width = stored.get("H", 0), stored.get("W", 0)
     notes: tuple[str, ...] = ()
-    pitch = round_up(width, 16)
-    if width != pitch and claims.nbytes == shape[0] * height * pitch * 3 // 2:
-        width, notes = pitch, (f"The size implies that rows are padded to {pitch} bytes.",)
+    pitch = round_up(width, claims.align or 16)
+    if width != pitch and (claims.align or claims.nbytes == shape[0] * height * pitch * 3 // 2):
+        width, notes = pitch, (f"Rows are taken as padded to {pitch} bytes.",)
+    elif width != pitch and claims.nbytes is None and "w_stride" not in claims.params:
+        notes = (f"Rows are assumed to have no padding; --w-stride {pitch} aligns them as X3 and X5 do.",)
     params = {"w_stride": width, "h_stride": height, **claims.params}
     return Placed(api.layout(claims.image or "NV12", shape, "uint8", axes=axes, **params), notes)
 

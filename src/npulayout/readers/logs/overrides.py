@@ -8,10 +8,11 @@ import numpy as np
 from npulayout.core.dtypes import UINT8, resolve_dtype
 from npulayout.core.errors import QuantError
 from npulayout.core.shapes import checked_shape, whole_number, whole_numbers
+from npulayout.formats.horizon.chips import CHIP, CHIPS
 from npulayout.readers.logs.claims import Claims
 from npulayout.readers.logs.record import Numbers
 
-_OWN = ("shape", "dtype", "strides", "aligned_shape", "align", "axes", "nbytes")
+_OWN = ("shape", "dtype", "strides", "aligned_shape", "align", "axes", "nbytes", "chip")
 _QUANT = ("scale", "shift", "zero_point", "quant_axis")
 
 
@@ -23,7 +24,7 @@ def overridden(claims: Claims, given: dict[str, Any]) -> Claims:
     if params:
         names.add("params")
         changes["params"] = {**claims.params, **params}
-    if names & {"shift"}:
+    if "shift" in names:
         names.add("scale")
     if names & {"strides", "aligned_shape"}:
         names |= {"strides", "aligned_shape"}
@@ -60,6 +61,9 @@ def _placement(claims: Claims, given: dict[str, Any]) -> dict[str, Any]:
     changes.update(
         {name: whole_number(given[name], name, 1) for name in ("align", "nbytes") if name in given}
     )
+    if "chip" in given and not claims.is_rknn:
+        changes["chip"] = chip = CHIP.checked(given["chip"])
+        changes.setdefault("align", CHIPS[chip].row_alignment)
     if "axes" in given:
         changes["axes"] = str(given["axes"]).upper()
     return changes

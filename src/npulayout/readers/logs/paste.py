@@ -18,11 +18,12 @@ _COLOUR = re.compile(
 )
 _CLOCK = r"\d\d?:\d\d:\d\d(?:[.,:]\d{1,9}){0,2}(?:Z|[+-]\d\d:?\d\d|\ [AP]M)?"
 _DATE = r"(?:\d{2,4}[-/.])?\d\d?[-/.]\d{1,4}|(?:[A-Z][a-z]{2}\ +){1,2}\d\d?|[IWEF]\d{4,8}"
+# As logcat and glog print them.
+_THREAD_IDS = r"(?:(?:\ {1,8}\d{1,7}){1,2}(?=\ {1,8}(?:[VDIWEF]\ |\S{1,60}:\d{1,6}\])))?"
 _PREFIX = re.compile(
     rf"""
-    \ +
-    | (?:(?:{_DATE})[ T,_-])? {_CLOCK} (?:\ {{1,8}}\d{{1,7}}(?=\ {{1,8}}(?:\d+\ [VDIWEF]\ |[VDIWEF]\ |\S{{1,60}}:\d+\]))){{0,2}}
-      (?:\ ?[:|>-](?=\ |$))?
+    [\ {UNDECODED}]+
+    | (?:(?:{_DATE})[ T,_-])? {_CLOCK} {_THREAD_IDS} (?:\ ?[:|>-](?=\ |$))?
     | \d{{10}}\.\d{{3,9}}:?(?=\ |$)
     | \[\ {{0,8}}\d{{1,10}}\.\d{{3,9}}\](?=\ +\S)
     | \[ (?![^\]]{{0,100}}(?i:put|normal|native|model.?(?:name|desc)|shape|stride|scale|zero|dims|size))
@@ -39,6 +40,8 @@ _PREFIX = re.compile(
 )
 _MOST_PREFIXES = 12
 _COMMENT = re.compile(r" (?:#(?!\d)|//)|(?:#|//)[^\x00-\x7f]")
+# Chinese words that end a line, unless they are a field's value. Matching from the end keeps it linear.
+_REVERSED_REMARK = re.compile(r"[\x80-\U0010ffff,.?! ]*[^\x00-\x7f] {1,8}(?=[^:=>\ufffd -])")
 
 
 def clean_lines(text: str) -> list[str]:
@@ -56,4 +59,6 @@ def _bare(line: str) -> str:
             break
         start = prefix.end()
     comment = _COMMENT.search(line, start)
-    return line[start : comment.start() if comment else None].strip()
+    line = line[start : comment.start() if comment else None].strip()
+    remark = None if line.isascii() else _REVERSED_REMARK.match(line[::-1])
+    return line[: -remark.end()] if remark else line

@@ -34,12 +34,13 @@ def read_log(text: str | bytes | os.PathLike[str]) -> list[TensorInfo]:
 
 def load_log(path: str | os.PathLike[str]) -> list[TensorInfo]:
     """As `read_log`, from a file or a pipe; "-" is standard input."""
-    if path == "-" or str(path) == "-":
+    if str(path) == "-":
         return _read(getattr(sys.stdin, "buffer", sys.stdin).read(MAX_LOG_BYTES + 1), "Standard input")
     try:
         with open(path, "rb") as file:
-            _check_size(os.fstat(file.fileno()).st_size, str(path))
-            return _read(file.read(MAX_LOG_BYTES + 1), str(path))
+            _check_size(size := os.fstat(file.fileno()).st_size, str(path))
+            # A pipe reports no size.
+            return _read(file.read(size or MAX_LOG_BYTES + 1), str(path))
     except OSError as error:
         raise FileError(f"Cannot read {path}: {error.strerror}.") from None
 
@@ -47,8 +48,8 @@ def load_log(path: str | os.PathLike[str]) -> list[TensorInfo]:
 def _check_size(size: int, source: str) -> None:
     if size > MAX_LOG_BYTES:
         raise FileError(
-            f"{source} has {'over ' * (size == MAX_LOG_BYTES + 1)}{size - (size == MAX_LOG_BYTES + 1)} bytes, "
-            f"but the limit for a log is {MAX_LOG_BYTES} (64 MB). Keep only the part that describes the tensors."
+            f"{source} has at least {size} bytes, but the limit for a log is {MAX_LOG_BYTES} (64 MB). "
+            "Keep only the part that describes the tensors."
         )
 
 

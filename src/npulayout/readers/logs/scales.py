@@ -24,7 +24,7 @@ def scaling_of(claims: Claims, shape: Shape | None, dtype: Dtype | None) -> Scal
     kind, scales = claims.quant_kind, claims.scales
     if kind in (None, "none"):
         unknown = kind is None and dtype is not None and is_integer(dtype) and dtype.name != "uint8"
-        note = "The log does not say whether the integers are quantised; they are left as stored unless --scale is given."
+        note = "The log does not say if the integers are quantised, so they stay as stored without --scale."
         return Scaling(kind, notes=(note,) if unknown else ())
     if dtype is not None and not is_integer(dtype) and "scale" not in claims.overridden:
         neutral = scales is None or set(scales.values) <= {1.0 if kind == "scale" else 0.0}
@@ -32,7 +32,7 @@ def scaling_of(claims: Claims, shape: Shape | None, dtype: Dtype | None) -> Scal
             "none", notes=() if neutral else (f"The scales are ignored, since the type is {dtype}.",)
         )
     if scales is None:
-        note = f"The tensor is quantised, but the log has no {kind}; values stay as stored unless --{kind} gives it."
+        note = f"It is quantised, but the log has no {kind}, so the values stay as stored without --{kind}."
         return Scaling(kind, notes=(note,))
     notes: list[str] = []
     try:

@@ -46,8 +46,8 @@ def select_tensor(
 ) -> Selected:
     """One tensor, with `overrides` applied.
 
-    `tensor` is a name, a position in the log, or "output.2". What that leaves open is settled by `buffer`, the
-    file to unpack, or by the shape of the array to pack.
+    `tensor` is a name, a position in the log, or "output.2". What that leaves open is settled by `buffer`,
+    the file to unpack, or by the shape of the array to pack.
     """
     named = parse_infer_name(Path(buffer).name) if buffer is not None else None
     reason = None

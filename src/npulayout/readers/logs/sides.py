@@ -6,7 +6,7 @@ from npulayout.readers.logs.record import Record
 
 
 def infer_sides(records: list[Record], counts: dict[str, int], lone_numbers: list[tuple[int, int]]) -> None:
-    """`counts` are the printed numbers of inputs and outputs; `lone_numbers` are (line, number alone on it)."""
+    """`counts` are the printed numbers of inputs and outputs; `lone_numbers` are (line, its only word)."""
     if (
         records
         and not any(record.io for record in records)

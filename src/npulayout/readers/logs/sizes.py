@@ -1,4 +1,4 @@
-"""The forms in which a logged tensor may have been saved. Files do not record which, but their sizes differ."""
+"""The forms in which a logged tensor may have been saved. Only a file's size tells them apart."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,14 +8,13 @@ from npulayout import api
 from npulayout.core.builders import strided
 from npulayout.core.dtypes import FLOAT32, UINT8, is_integer
 from npulayout.core.errors import Error
-from npulayout.core.shapes import round_up
+from npulayout.core.layout import Layout
 from npulayout.readers.logs.claims import Claims
 from npulayout.readers.logs.layouts import (
     PITCH_ALIGNMENTS,
-    Placed,
+    PLANAR,
     axes_of,
     checked_logical_shape,
-    padded_to,
     place,
     resized,
     stored_type,
@@ -52,7 +51,7 @@ def _logged(claims: Claims) -> Iterator[Form]:
         layout, notes = place(replace(claims, align=align))
         yield Form(layout, notes, _summary(layout), as_logged=True)
         for size in claims.other_sizes:
-            if size > layout.nbytes and "nbytes" not in claims.overridden and not claims.is_rknn:
+            if size > layout.nbytes and "nbytes" not in claims.overridden:
                 yield Form(resized(layout, size), notes, _summary(layout), as_logged=True)
 
 
@@ -66,13 +65,12 @@ def _repadded(claims: Claims) -> Iterator[Form]:
         return
     shape = checked_logical_shape(claims)
     dtype, notes = stored_type(claims)
-    if not shape or claims.image in ("NV12", "NV12_SEPARATE"):
+    if not shape or claims.image in PLANAR:
         return
-    whole, rest = divmod(shape[-1] * dtype.itemsize, 256)
-    pitch = 256 * whole + next(step for step in (0, 16, 32, 64, 128, 256) if step >= rest)
-    aligned = (*shape[:-1], round_up(pitch, dtype.itemsize) // dtype.itemsize)
-    layout = padded_to(shape, aligned, dtype, axes_of(claims, shape))
-    note = f"The log gives no strides; the size fits the aligned shape {aligned}, as X3, J5 and X5 pad it."
+    layout = api.layout("BPU", shape, dtype, axes=axes_of(claims, shape), chip="X5")
+    note = (
+        f"The log gives no strides; the size fits the aligned shape {layout.storage_shape} of X3, J5 and X5."
+    )
     yield Form(layout, (*notes, note), _summary(layout))
     if (
         dtype == UINT8
@@ -86,7 +84,7 @@ def _repadded(claims: Claims) -> Iterator[Form]:
 
 
 def _unpadded(claims: Claims) -> Iterator[Form]:
-    if claims.image in ("NV12", "NV12_SEPARATE") or claims.native_shape or _is_settled(claims):
+    if claims.image in PLANAR or claims.native_shape or _is_settled(claims):
         return
     shape = checked_logical_shape(claims)
     dtype, notes = stored_type(claims)
@@ -97,16 +95,20 @@ def _unpadded(claims: Claims) -> Iterator[Form]:
     if not converted or dtype == FLOAT32 or claims.overridden & {"dtype"}:
         return
     yield Form(api.layout("ND", shape, FLOAT32, axes=axes), (), "unpadded float32", dequantised=True)
-    logged: Placed = place(claims)
-    if logged.layout.strides and logged.layout.padding_bytes and dtype.itemsize <= 4:
-        factor = 4 // dtype.itemsize
-        strides = [stride * factor for stride in logged.layout.strides]
-        layout = strided(shape, FLOAT32, strides, axes=axes, nbytes=logged.layout.nbytes * factor)
-        yield Form(layout, (), "padded float32", dequantised=True)
+    logged = place(claims).layout
+    if not logged.padding_bytes or dtype.itemsize > 4:
+        return
+    factor = 4 // dtype.itemsize
+    if logged.strides:
+        strides = [stride * factor for stride in logged.strides]
+        layout = strided(shape, FLOAT32, strides, axes=axes, nbytes=logged.nbytes * factor)
+    else:
+        layout = api.layout(logged.format, shape, FLOAT32, axes=axes, **dict(logged.params))
+    yield Form(layout, (), "padded float32", dequantised=True)
 
 
 def fitting(candidates: list[Form], count: int, *, elements: bool = False) -> list[Form]:
-    """The forms that are `count` bytes long, or `count` elements; failing that, those that lack only a tail."""
+    """The forms that are `count` bytes or elements long, with or without their tail."""
 
     def length(form: Form) -> int:
         return count * form.layout.dtype.itemsize if elements else count
@@ -123,7 +125,7 @@ def fitting(candidates: list[Form], count: int, *, elements: bool = False) -> li
 def _ends(layout: Any) -> tuple[int, ...]:
     """Where a buffer may stop short of its stated size: at the last element, or the last whole row."""
     if not getattr(layout, "strides", None):
-        return ()
+        return (layout.min_nbytes,) if isinstance(layout, Layout) else ()
     return layout.min_nbytes, max(
         length * stride for length, stride in zip(layout.shape, layout.strides, strict=True)
     )

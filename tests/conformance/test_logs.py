@@ -1,0 +1,83 @@
+import json
+
+import numpy as np
+import pytest
+
+import npulayout as nl
+from npulayout.readers.logs import read_log
+from support.pastes import PASTES, summary
+
+
+@pytest.fixture(scope="module")
+def logs(cases):
+    files = json.loads((cases / "logs" / "expected.json").read_text())["files"]
+    assert len(files) >= 20
+    return {
+        name: ((cases / "logs" / name).read_text("utf-8"), entry["tensors"]) for name, entry in files.items()
+    }
+
+
+def pairs(logs):
+    for name, (text, tensors) in logs.items():
+        for info, expected in zip(read_log(text), tensors, strict=True):
+            yield name, info, expected
+
+
+def test_stated_fields(logs):
+    for name, info, expected in pairs(logs):
+        for key in ("name", "io", "shape", "strides", "aligned_shape", "nbytes"):
+            value = getattr(info, key)
+            assert (list(value) if isinstance(value, tuple) else value) == expected[key], (name, key)
+        extra = expected.get("extra", {})
+        assert (info.dtype and info.dtype.name) == expected["dtype"], name
+        assert (info.image, info.view) == (extra.get("image"), extra.get("view")), name
+        assert (info.format or "NONE") == extra.get("layout", "NONE"), name
+        assert info.model == extra.get("model", info.model), name
+        assert info.assumptions or not extra.get("inferred"), name
+
+
+def test_scales(logs):
+    for name, info, expected in pairs(logs):
+        quant = info.quant
+        assert info.quant_kind == expected["quant"], name
+        assert (quant is None) == (not expected["n_scales"]), name
+        if quant is not None:
+            assert quant.scale.size == expected["n_scales"], name
+            assert quant.scale.flat[0] == np.float32(expected["first_scale"]), name
+            assert quant.zero_point.flat[0] == (expected["zero_point"] or 0), name
+            assert expected["axis"] in (None, quant.axis), name
+        if expected.get("extra", {}).get("scales_truncated"):
+            with pytest.raises(nl.Error, match="cut short"):
+                info.checked_quant()
+
+
+def test_every_tensor_has_a_layout_of_the_stated_size(logs):
+    for name, info, expected in pairs(logs):
+        layout = info.layout(align=32)
+        assert expected["nbytes"] in (None, layout.nbytes), name
+        if info.quant is not None:
+            info.quant.placement(layout)
+
+
+@pytest.mark.parametrize("paste", PASTES)
+def test_pastes_read_alike(logs, paste):
+    for name, (text, _) in logs.items():
+        assert summary(read_log(PASTES[paste](text))) == summary(read_log(text)), name
+
+
+def test_explain_reads_every_log(logs, cases, cli):
+    for name, (_, tensors) in logs.items():
+        assert cli("explain", cases / "logs" / name).status == 0, name
+        described = json.loads(cli("explain", cases / "logs" / name, "--json").out)["tensors"]
+        assert [each["shape"] for each in described] == [each["shape"] for each in tensors], name
+
+
+def test_the_j6_output_needs_nothing_but_its_log(cases, cli, tmp_path):
+    stored = np.random.default_rng(0).integers(-50_000, 50_000, (1, 64, 112, 16), dtype=np.int32)
+    stored.tofile(tmp_path / "out.bin")
+    log = cases / "logs" / "07-j6-user-printf-channels.txt"
+    outcome = cli("unpack", tmp_path / "out.bin", "--log", log, "-o", tmp_path / "out.npy")
+    assert outcome.status == 0
+    assert "int32" in outcome.err and "axis 3" in outcome.err
+    scales = np.float32([457, 624, 576, 518, 484, 823, 507, 617, 1409, 605] / np.float64(1e6))
+    np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), stored[..., :10].astype(np.float32) * scales)

@@ -1,0 +1,55 @@
+"""Every dialect, on invented models and through every kind of paste."""
+
+import textwrap
+
+import numpy as np
+import pytest
+
+from npulayout.readers.logs import read_log
+from support.logs import DIALECTS, random_model
+from support.pastes import PASTES, summary
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_other_models(dialect):
+    printer, printed = DIALECTS[dialect]
+    for seed in range(12):
+        model = random_model(seed)
+        for info, tensor in zip(read_log(printer(model)), model, strict=True):
+            assert (info.shape, info.dtype) == (tensor.shape, tensor.dtype)
+            for field in set(printed.split()) - {"scales"}:
+                assert getattr(info, field) == getattr(tensor, field), (seed, field)
+            if "scales" in printed and tensor.scales:
+                np.testing.assert_array_equal(info.quant.scale.ravel(), np.float32(tensor.scales))
+                assert info.quant.axis == (3 if len(tensor.scales) > 1 else None)
+            if "strides" in printed or dialect == "c sample":
+                assert info.layout().storage_shape == tensor.aligned
+
+
+@pytest.mark.parametrize("paste", PASTES)
+def test_pastes_read_alike(paste):
+    for seed, (dialect, (printer, _)) in enumerate(DIALECTS.items()):
+        text = printer(random_model(seed))
+        assert summary(read_log(PASTES[paste](text))) == summary(read_log(text)), dialect
+
+
+@pytest.mark.parametrize("dialect", ["hrt ucp", "hrt legacy", "printf"])
+def test_lists_that_a_terminal_broke_inside_a_number(dialect):
+    text = DIALECTS[dialect][0](random_model(3))
+    for width in range(90, 100):
+        rows = [line[at : at + width] for line in text.split("\n") for at in range(0, len(line), width)]
+        assert len(rows) > text.count("\n") - text.count("\n\n") + 1
+        assert summary(read_log("\n".join(rows))) == summary(read_log(text)), width
+
+
+def test_rknn_lines_that_a_mail_client_wrapped():
+    text = DIALECTS["rknn"][0](random_model(1))
+    wrapped = "\n".join(textwrap.fill(line, 60) for line in text.split("\n"))
+    assert summary(read_log(wrapped)) == summary(read_log(text))
+
+
+def test_logs_of_different_tools_in_one_paste():
+    texts = [
+        DIALECTS[dialect][0](random_model(2)) for dialect in ("hrt ucp", "rknn table", "hbm dicts", "rknn")
+    ]
+    assert summary(read_log("\n".join(texts))) == [each for text in texts for each in summary(read_log(text))]
