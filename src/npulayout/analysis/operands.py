@@ -198,17 +198,20 @@ def unpacked(buffer: Array, name: str, layout: Layout, quant: Quant | None) -> O
     return Operand(array, name, layout, buffer, quant, (*layout.notes, *([tail] if tail else ())))
 
 
+def is_dense(layout: Layout) -> bool:
+    return layout.places_like(api.layout("ND", layout.shape, layout.dtype, start=layout.start))
+
+
 def _view(buffer: Array, layout: Layout) -> Array | None:
     if bits(layout.dtype) < 8 or layout.flip or not layout.size:
+        return None
+    if layout.strides is None and not is_dense(layout):
         return None
     origin = [0] * len(layout.shape)
     steps = [
         (*origin[:axis], min(length - 1, 1), *origin[axis + 1 :]) for axis, length in enumerate(layout.shape)
     ]
     strides = tuple(layout.offset(step) - layout.offset(tuple(origin)) for step in steps)
-    dense = api.layout("ND", layout.shape, layout.dtype).positioned(start=layout.start)
-    if layout.strides is None and not layout.places_like(dense):
-        return None
     return np.ndarray(layout.shape, layout.dtype, buffer, layout.start, strides)
 
 

@@ -69,17 +69,22 @@ class Places:
         self.last = slab.start + marked.tobytes().rfind(1)
         self._count_along_axes(slab, marked.view(np.uint8))
         if self._runs is not None:
-            self._follow_runs(self._runs, slab.start + np.flatnonzero(marked))
+            self._follow_runs(self._runs, slab.start, marked, count)
 
     def _count_along_axes(self, slab: Slab, rest: Array) -> None:
+        # A slab has fewer elements than uint16 can count.
         for axis, length in enumerate(slab.shape):
             rows = rest.reshape(length, -1)
             if axis in self._along:
-                self._along[axis][slab.box[axis]] += rows.sum(axis=1, dtype=np.uint32)
-            rest = rows.sum(axis=0, dtype=np.uint32) if length > 1 else rest
+                self._along[axis][slab.box[axis]] += rows.sum(axis=1, dtype=np.uint16)
+            rest = rows.sum(axis=0, dtype=np.uint16) if length > 1 else rest
 
-    def _follow_runs(self, runs: list[list[int]], positions: Array) -> None:
-        breaks = np.flatnonzero(np.diff(positions) > _GAP_WITHIN_RUN)
+    def _follow_runs(self, runs: list[list[int]], first: int, marked: Array, count: int) -> None:
+        if 4 * count > marked.size and _has_no_gap(marked):
+            positions, breaks = np.array([first + int(marked.argmax()), self.last]), np.empty(0, np.intp)
+        else:
+            positions = first + np.flatnonzero(marked)
+            breaks = np.flatnonzero(np.diff(positions) > _GAP_WITHIN_RUN)
         if len(runs) + len(breaks) > _MOST_RUNS:
             self._runs = None
             return
@@ -90,19 +95,40 @@ class Places:
             else:
                 runs.append([start, end + 1])
 
-    def findings(self, noun: str, axes: str = "ND") -> list[Finding]:
-        """The patterns that chance does not explain. `noun` is a plural, such as "mismatches"."""
+    def findings(self, noun: str, axes: str = "ND", *, causes: bool = True) -> list[Finding]:
+        """The patterns that chance does not explain. `noun` is a plural, such as "mismatches".
+
+        `causes` adds the faults of a kernel that would give them.
+        """
         if self.count < 2:
             return []
         found = [each for axis in self._along for each in self._along_axis(axis, noun, axes)]
-        size = math.prod(self.shape)
-        gaps = (after[0] - before[1] for before, after in pairwise(self._runs or ()))
-        is_unbroken = 10 * max(gaps, default=0) < self.last - self.first
-        if is_unbroken and is_range(self.count, self.first, self.last + 1, size):
-            found.append(range_finding(noun, "elements {} in C order", self.first, self.last + 1, size))
-        elif not any(each.kind in ("row_tail", "last_block") for each in found):
+        start, stop, size = self.first, self.last + 1, math.prod(self.shape)
+        if self._is_unbroken(found) and is_range(self.count, start, stop, size):
+            is_known = any(self._spans(each, stop - start) for each in found)
+            if not is_known or (causes and _equal_part(start, stop, size, slack=0.02)):
+                cause = range_cause(start, stop, size) if causes else ""
+                text = (
+                    f"All the {noun} lie in one contiguous range: elements {start} to {stop - 1} in C order."
+                )
+                found.append(Finding("range", text + cause, start=start, stop=stop))
+        elif causes and not any(each.kind in ("row_tail", "last_block") for each in found):
             found.extend(self._several_ranges(noun, size, only_regular=bool(found)))
         return found
+
+    def _is_unbroken(self, found: list[Finding]) -> bool:
+        """Whether neither a wide gap nor a pattern that repeats lies between the first and last element."""
+        span = self.last + 1 - self.first
+        gaps = (after[0] - before[1] for before, after in pairwise(self._runs or ()))
+        periods = (math.prod(self.shape[each.axis :]) for each in found)
+        return 10 * max(gaps, default=0) < span and span <= min(periods, default=span)
+
+    def _spans(self, finding: Finding, count: int) -> bool:
+        """Whether a channel or a last block is itself a range of about `count` elements."""
+        if finding.kind not in ("index", "last_block") or finding.axis is None:
+            return False
+        elements = ((finding.stop or 0) - (finding.start or 0)) * math.prod(self.shape[finding.axis + 1 :])
+        return 0.9 * elements <= count <= elements
 
     def _along_axis(self, axis: int, noun: str, axes: str) -> Iterator[Finding]:
         counts, length = self._along[axis], self.shape[axis]
@@ -177,6 +203,12 @@ class Places:
         yield Finding("ranges", text, start=runs[0][0], stop=runs[-1][1])
 
 
+def _has_no_gap(marked: Array) -> bool:
+    """A quick test that can only miss: a gap that ends a run would cover three whole bytes of these bits."""
+    bits = np.packbits(marked)
+    return bool((bits[:-2] | bits[1:-1] | bits[2:]).all())
+
+
 def is_range(count: int, start: int, stop: int, size: int) -> bool:
     """Whether `count` elements between `start` and `stop` form one range, and not by chance."""
     span = stop - start
@@ -184,20 +216,20 @@ def is_range(count: int, start: int, stop: int, size: int) -> bool:
     return dense and count * math.log(size / span) - math.log(size) > _SURPRISE / 2
 
 
-def range_finding(
-    noun: str, positions: str, start: int, stop: int, size: int, kind: str = "range"
-) -> Finding:
-    """`positions` is a phrase with a {} for the numbers."""
-    text = f"All the {noun} lie in one contiguous range: {positions.format(f'{start} to {stop - 1}')}."
-    span = stop - start
-    shares = round(size / span)
-    share = size / shares
-    number = round(start / share)
-    if 2 <= shares <= 64 and max(abs(span - share), abs(start - number * share)) <= share / 10:
-        text += f" That is part {number + 1} of {shares} equal parts, such as one core's share."
-    elif stop == size:
-        text += " It runs to the end, as a dropped tail or a short copy would."
-    return Finding(kind, text, start=start, stop=stop)
+def range_cause(start: int, stop: int, size: int) -> str:
+    """A sentence with a leading space, or nothing."""
+    # Real shares are rounded up to whole blocks, so they are only nearly equal.
+    if part := _equal_part(start, stop, size, slack=0.1):
+        return f" That is part {part[0]} of {part[1]} equal parts, such as one core's share."
+    return " It runs to the end, as a dropped tail or a short copy would." if stop == size else ""
+
+
+def _equal_part(start: int, stop: int, size: int, slack: float) -> tuple[int, int] | None:
+    parts = round(size / (stop - start))
+    part = size / parts
+    number = round(start / part)
+    distance = max(abs(start - number * part), abs(stop - (number + 1) * part))
+    return (number + 1, parts) if 2 <= parts <= 64 and distance <= slack * part else None
 
 
 def _listed(items: Sequence[object], most: int = 8) -> str:

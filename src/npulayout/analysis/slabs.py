@@ -15,6 +15,7 @@ from npulayout.core.shapes import Shape
 
 SLAB_ELEMENTS = 1 << 15
 LARGEST_EXACT_INTEGER = 2.0**53
+_DOT_ELEMENTS = 1 << 13
 
 
 class Slab(NamedTuple):
@@ -62,6 +63,10 @@ def slabs(shape: Shape) -> Iterator[Slab]:
     if not shape:
         yield Slab((), (), 0)
         return
+    if math.prod(shape) > SLAB_ELEMENTS:
+        # Once glibc has freed a block this large, it keeps each slab's temporaries for the next slab
+        # instead of returning their pages to the kernel, which would triple the time.
+        np.empty(16 * SLAB_ELEMENTS)
     cut = next(axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) <= SLAB_ELEMENTS)
     inner = shape[cut + 1 :]
     whole, row = tuple(slice(0, length) for length in inner), math.prod(inner)
@@ -94,8 +99,9 @@ def number_at(array: Array, index: Shape) -> int | float:
 
 
 def dot(left: Array, right: Array) -> float:
-    # BLAS would wake its threads for every slab, which costs more than it gains.
-    return float(np.einsum("i,i->", left, right))
+    # On longer vectors BLAS wakes its threads, which costs more than it gains.
+    pieces = (slice(at, at + _DOT_ELEMENTS) for at in range(0, len(left), _DOT_ELEMENTS))
+    return float(sum(left[piece].dot(right[piece]) for piece in pieces))
 
 
 def unit_for(magnitude: float) -> float:

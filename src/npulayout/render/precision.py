@@ -123,8 +123,8 @@ def _show_many(results: Precisions) -> None:
         where = [*map(str, gravest.findings[:1])] if gravest else []
         show(" ".join([f"{name}:", result.advice, *where]))
     show(
-        f"\nOf {tally_text(len(results.tensors), 'tensor')}, {len(fits):,} fit {results.to} as they are, "
-        f"{len(scale):,} with a scale, and {len(keep):,} should keep their type."
+        f"\n{tally_text(len(results.tensors), 'tensor')} in {results.to}: {len(fits):,} fit, "
+        f"{len(scale):,} fit only with a scale, {len(keep):,} should keep their type."
     )
 
 
@@ -135,7 +135,7 @@ def _row(name: str, result: Precision) -> list[str]:
     elif result.quant is not None:
         scale = f"per axis {result.quant.axis}" if result.scale is None else f"{result.scale:.7g}"
         zero_point = f", zero point {result.quant.zero_point}" if result.quant.zero_point else ""
-        verdict = f"scale {scale}{zero_point} ({result.scaled_sqnr_db:.1f} dB)"
+        verdict = f"keep {result.dtype}, or scale {scale}{zero_point} ({result.scaled_sqnr_db:.1f} dB)"
     counts = (f"{getattr(result, loss):,}" for loss in _LOSSES)
     return [
         name,

@@ -75,9 +75,11 @@ class Metrics:
             self._max_error = max(self._max_error, largest)
             self._errors += float(error.sum())
             self._distance = math.hypot(self._distance, norm(error, largest))
-            # Multiplying by the mask is several times quicker than a masked division on sparse maps.
-            relative = np.multiply(error, size > _SMALLEST_DIVISOR, out=p)
-            relative /= np.maximum(size, _SMALLEST_DIVISOR, out=q)
+            if size.min() <= _SMALLEST_DIVISOR:
+                # Multiplying by the mask is several times quicker than a masked division on sparse maps.
+                error = np.multiply(error, size > _SMALLEST_DIVISOR, out=p)
+                size = np.maximum(size, _SMALLEST_DIVISOR, out=q)
+            relative = np.divide(error, size, out=p)
             self._max_relative = max(self._max_relative, float(relative.max()))
             self._relatives += float(relative.sum())
 

@@ -27,6 +27,10 @@ def load_sides(
     """`describe` is for actual, unless only golden is raw. `lenient` overlooks axes of length 1."""
     kinds = kind_of(actual), kind_of(golden)
     lenient = lenient or "dump" in kinds
+    if describe_golden and kinds[1] != "raw":
+        raise DataError(
+            f"--golden-format and --golden-dtype are for raw bytes; {golden} records its own type."
+        )
     if describe and not describe_golden and kinds[0] != "raw" and kinds[1] == "raw":
         describe, describe_golden = None, describe
     if kinds[1] == "raw" and describe and not describe_golden:

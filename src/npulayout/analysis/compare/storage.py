@@ -6,8 +6,8 @@ import numpy as np
 
 from npulayout import api
 from npulayout.analysis.compare.result import Padding
-from npulayout.analysis.operands import Operand, scratch
-from npulayout.analysis.places import Finding, is_range, range_finding
+from npulayout.analysis.operands import Operand, is_dense, scratch
+from npulayout.analysis.places import Finding, is_range, range_cause
 from npulayout.analysis.slabs import Slab, slabs
 from npulayout.core.dtypes import Array, bits, is_float, is_integer, value_range
 from npulayout.core.layout import Layout
@@ -106,6 +106,17 @@ class BufferSpan:
         per_byte = layout.size / layout.nbytes
         start, stop = round(self._start * per_byte), round(self._stop * per_byte)
         if 0 < stop - start <= 0.8 * layout.size and is_range(self._count, start, stop, layout.size):
-            yield range_finding(
-                "mismatches", "bytes {} of the buffer", self._start, self._stop, layout.nbytes, "buffer_range"
+            start, stop = self._start, self._stop
+            text = (
+                f"All the mismatches lie in one contiguous range of the buffer: bytes {start} to {stop - 1}."
             )
+            yield Finding(
+                "buffer_range", text + range_cause(start, stop, layout.nbytes), start=start, stop=stop
+            )
+
+
+def buffer_span(operand: Operand) -> BufferSpan | None:
+    layout = operand.layout
+    if layout is None or operand.buffer is None or not layout.size or is_dense(layout):
+        return None
+    return BufferSpan(layout)

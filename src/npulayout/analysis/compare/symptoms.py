@@ -73,7 +73,7 @@ class Symptoms:
         return [finding for _, finding in stuck] + ([] if explained else list(self._linear_relation()))
 
     def _is_reordered(self, result: Comparison) -> bool:
-        """Whether the errors cancel, in the sum and in the sum of squares, far better than chance has them."""
+        """Whether the errors cancel far better than by chance, in the sum and in the sum of squares."""
         x, y = result.actual, result.golden
         if self._count < 2 or not 0 < self._dd < math.inf:
             return False

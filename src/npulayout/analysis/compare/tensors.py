@@ -9,7 +9,7 @@ from npulayout.analysis.compare.metrics import Metrics
 from npulayout.analysis.compare.pairs import Extent, extents, pairs
 from npulayout.analysis.compare.result import Comparison
 from npulayout.analysis.compare.sides import load_sides
-from npulayout.analysis.compare.storage import BufferSpan, audit_padding, quantisation_step, rails
+from npulayout.analysis.compare.storage import audit_padding, buffer_span, quantisation_step, rails
 from npulayout.analysis.compare.symptoms import Symptoms, nonfinite_finding, suspects
 from npulayout.analysis.compare.tolerance import Tolerance, checked, default_tolerance
 from npulayout.analysis.compare.worst import Worst
@@ -82,8 +82,7 @@ def _measured(
     tolerance = tolerance_for(actual, golden, ranges[1], rtol, atol)
     metrics, places, worst = Metrics(ranges), Places(x.shape), Worst(worst_count)
     symptoms = Symptoms(suspects(actual.stored_dtype, ranges[0], rails(actual)))
-    is_stored = actual.layout is not None and actual.buffer is not None and x.size > 1
-    span = BufferSpan(actual.layout) if is_stored and actual.layout else None
+    span = buffer_span(actual)
     for each in pairs(x, y, ranges, tolerance):
         metrics.add(each)
         any_failed = bool(each.failed.any())
@@ -109,7 +108,9 @@ def _measured(
     if result.passed:
         return result, []
     where = places.findings("mismatches", actual.axes if actual.axes != "ND" else golden.axes)
-    return result, [*where, *(span.findings() if span else ()), *symptoms.findings(result)]
+    if span is not None and not any(each.kind in ("range", "last_block") for each in where):
+        where += span.findings()
+    return result, where + symptoms.findings(result)
 
 
 def _looks_misread(result: Comparison, kinds: set[str]) -> bool:
@@ -121,7 +122,15 @@ def _looks_misread(result: Comparison, kinds: set[str]) -> bool:
         return True
     if kinds & {"zero", "stuck"} or result.nonfinite_mismatches == result.mismatches:
         return False
-    is_local = share < 0.6 and kinds & {"index", "last_block", "row_tail", "range", "ranges", "saturated"}
+    is_local = share < 0.6 and kinds & {
+        "index",
+        "last_block",
+        "row_tail",
+        "range",
+        "ranges",
+        "buffer_range",
+        "saturated",
+    }
     return share > 0.25 and not is_local and not result.rmse <= 0.2 * result.golden.std
 
 

@@ -121,5 +121,6 @@ class Cast:
             indices = [index_at(position, self._array.shape) for position in positions]
             examples = tuple((index, number_at(self._array, index)) for index in indices)
             if examples:
-                places.append(Place(loss, examples, tuple(self._places[loss].findings(_NOUNS[loss], axes))))
+                findings = self._places[loss].findings(_NOUNS[loss], axes, causes=False)
+                places.append(Place(loss, examples, tuple(findings)))
         return tuple(places)

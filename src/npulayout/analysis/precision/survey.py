@@ -39,18 +39,16 @@ def survey(operand: Operand, to: Dtype) -> Precision:
     verdict: Literal["fits", "scale", "keep"]
     with np.errstate(all="ignore"):
         plain, scaled = Cast(array, target), None
-        # Whole numbers in a float tensor may be pixels or masks, which can be scaled; ids and counts cannot.
-        is_counting = not is_float(array.dtype) or (not plain.fractions and not plain.counts["overflow"])
+        is_counting = _is_counting(plain, array.dtype)
         harm = _harm(plain, target, exact=is_counting)
         if harm and not is_counting and not _unstorable(plain, target):
             scaled = _best_scaled(operand, plain, target)
     if not harm:
         verdict, advice = "fits", _reassurance(plain, target)
     elif scaled is not None and not _harm(scaled, target):
-        verdict, advice = (
-            "scale",
-            f"In a plain cast {harm}. {_scaling(scaled)} fits, at {scaled.sqnr_db:.1f} dB.",
-        )
+        verdict = "scale"
+        advice = f"In a plain cast {harm}. Keep it in {dtype_name(array.dtype)}, or use {_scaling(scaled)}, "
+        advice += f"which fits at {scaled.sqnr_db:.1f} dB."
     else:
         verdict, advice = "keep", f"Keep it in {dtype_name(array.dtype)}: {harm}."
         if scaled is not None:
@@ -75,6 +73,12 @@ def survey(operand: Operand, to: Dtype) -> Precision:
         where=plain.where(operand.axes),
         notes=operand.notes,
     )
+
+
+def _is_counting(cast: Cast, source: Dtype) -> bool:
+    """Whether the values may be ids or counts, which no scale helps. Every large float is whole anyway."""
+    is_exact = max(-cast.low, cast.high) <= limits(source).exact_integers
+    return not is_float(source) or (is_exact and not cast.fractions and cast.counts["inexact_integers"] > 0)
 
 
 def _best_scaled(operand: Operand, plain: Cast, target: Limits) -> Cast | None:
@@ -124,6 +128,6 @@ def _reassurance(cast: Cast, target: Limits) -> str:
 def _scaling(cast: Cast) -> str:
     assert cast.quant is not None
     if cast.quant.axis is not None:
-        return f"One scale for each index of axis {cast.quant.axis}"
+        return f"one scale for each index of axis {cast.quant.axis}"
     zero_point = f" with a zero point of {cast.quant.zero_point}" if cast.quant.zero_point else ""
-    return f"A scale of {float(cast.quant.scale):.7g}{zero_point}"
+    return f"a scale of {float(cast.quant.scale):.7g}{zero_point}"

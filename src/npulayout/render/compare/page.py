@@ -20,7 +20,8 @@ def detailed(results: Comparisons) -> list[int]:
         if pair.comparison is not None and pair.comparison.size
     }
     first = [place for place, rank in ranks.items() if not rank[0]][:_FIRST_FAILURES]
-    return sorted(list(dict.fromkeys([*first, *sorted(ranks, key=ranks.__getitem__)]))[:_MOST_DETAILED])
+    chosen = list(dict.fromkeys([*first, *sorted(ranks, key=ranks.__getitem__)]))[:_MOST_DETAILED]
+    return sorted(chosen, key=lambda place: (ranks[place][0], place))
 
 
 def write_report(

@@ -22,7 +22,7 @@ _COLUMNS = (
 # What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
 _NOT_TEXT = re.compile(
     r"\s*(?:[=+\-@＝＋－＠'#]|[\d\s.,:/%()$eE+-]*\d[\d\s.,:/%()$eE+-]*$|(?:true|false)\s*$"
-    r"|[\d\s/-]*(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}[\d\s/-]*$)",
+    r"|(?=.*\d)[\d\s/-]*(?:jan|feb|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug|sept?|oct|nov|dec)[\d\s/-]*$)",
     re.IGNORECASE,
 )
 # Where the list separator is a semicolon, a spreadsheet starts a new cell after one.

@@ -8,7 +8,8 @@ from npulayout.batch.compare.result import Comparisons, Pair
 from npulayout.render.numbers import apart, figure, metric
 from npulayout.render.terminal import show, show_table
 
-_MOST_ROWS, _ROWS_BEFORE_DIVERGENCE, _MOST_UNPAIRED = 200, 10, 100
+_MOST_ROWS, _ROWS_BEFORE_DIVERGENCE = 200, 10
+_MOST_UNPAIRED, _MOST_UNPAIRED_INPUTS = 100, 5
 
 MISREAD = "A wrong layout, element type or scale gives errors like these."
 
@@ -96,7 +97,9 @@ def show_comparisons(results: Comparisons) -> None:
         show(f"\nThe padding is not zero in {len(dirty):,} of the tensors, first in {dirty[0]}.")
     if first is not None and first.comparison is not None:
         kind = f" ({first.operator_type})" if first.operator_type else ""
-        show(f"\nFirst divergence: {first.operator}{kind}, in {first.name} against {first.golden_name}")
+        show(f"\nFirst divergence: {first.operator}{kind}")
+        if not first.operator == first.name == first.golden_name:
+            show(f"  {first.name} against {first.golden_name}")
         show(f"  {first.comparison.summary}")
         _show_findings(first.comparison, None)
         _show_worst(first.comparison)
@@ -120,11 +123,12 @@ def _pair_row(pair: Pair) -> list[str]:
 def _show_unpaired(results: Comparisons) -> None:
     if not results.unpaired:
         return
-    # Golden data seldom has inputs, so those come last.
-    rows = sorted(results.unpaired, key=lambda each: each.reason == INPUT_WITHOUT_GOLDEN)
+    # Golden data seldom has inputs, so those would bury the others.
+    inputs = [each for each in results.unpaired if each.reason == INPUT_WITHOUT_GOLDEN]
+    rows = [each for each in results.unpaired if each.reason != INPUT_WITHOUT_GOLDEN][:_MOST_UNPAIRED]
+    rows += inputs[:_MOST_UNPAIRED_INPUTS]
     show()
-    show_table(
-        ("unpaired", "only in", "why"), ((name, side, why) for side, name, why in rows[:_MOST_UNPAIRED])
-    )
-    if len(rows) > _MOST_UNPAIRED:
-        show(f"{len(rows) - _MOST_UNPAIRED:,} more are unpaired; --csv has all.")
+    show_table(("unpaired", "only in", "why"), ((name, side, why) for side, name, why in rows))
+    if more := len(results.unpaired) - len(rows):
+        kind = " inputs" if more == len(inputs) - _MOST_UNPAIRED_INPUTS else ""
+        show(f"{more:,} more{kind} are unpaired; --csv has all.")
