@@ -1,0 +1,172 @@
+"""Fits `code = slope * golden + zero` to each row of a matrix, undisturbed by damaged elements."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from npulayout.core.dtypes import Array, Dtype, value_range
+
+
+class Lines(NamedTuple):
+    """One least-squares line per row, through the elements that were kept."""
+
+    count: Array
+    golden_mean: Array
+    code_mean: Array
+    golden_squares: Array
+    code_squares: Array
+    products: Array
+
+    @property
+    def slope(self) -> Array:
+        return _ratio(self.products, self.golden_squares)
+
+    @property
+    def zero(self) -> Array:
+        zero: Array = self.code_mean - self.slope * self.golden_mean
+        return zero
+
+    @property
+    def live(self) -> Array:
+        """Rows whose codes follow the golden values; the others are constant, drowned in noise or damaged."""
+        live: Array = self.products**2 > 0.5 * self.golden_squares * self.code_squares
+        return live
+
+    def slope_through(self, zero: Array | float) -> Array:
+        """The best slope for a line with this intercept."""
+        moment = self.count * self.golden_mean
+        return _ratio(
+            self.products + moment * (self.code_mean - zero), self.golden_squares + moment * self.golden_mean
+        )
+
+    def objection(self, zero: Array | float) -> Array:
+        """How much worse this intercept fits than the best one, in variances: about 1 for the true one."""
+        residual = _ratio(self.code_squares - self.slope * self.products, np.maximum(self.count - 2, 1))
+        leverage = _ratio(1.0, self.count) + _ratio(self.golden_mean**2, self.golden_squares)
+        return _ratio((zero - self.zero) ** 2, leverage * np.maximum(residual, 1 / 12))
+
+
+def _ratio(above: Array | float, below: Array) -> Array:
+    return np.where(below > 0, above / np.where(below > 0, below, 1), 0)
+
+
+def _median(values: Array, among: Array) -> Array:
+    """Of each row, as a column; 0 for a row with nothing to choose from."""
+    counts = among.sum(axis=1)
+    ascending = np.sort(np.where(among, values, np.inf), axis=1)
+    return np.where(counts > 0, ascending[np.arange(len(values)), np.maximum(counts - 1, 0) // 2], 0)[:, None]
+
+
+def _median_slope(golden: Array, codes: Array, usable: Array) -> Array:
+    """Pairs the largest with the smallest, and so on inwards, and weighs each pair's slope by its gap."""
+    rows, half = np.arange(len(golden))[:, None], golden.shape[1] // 2
+    order = np.argsort(golden, axis=1)
+    high, low = order[:, : -half - 1 : -1], order[:, :half]
+    gaps = (golden[rows, high] - golden[rows, low]) * (usable[rows, high] & usable[rows, low])
+    slopes = _ratio(codes[rows, high] - codes[rows, low], gaps)
+    weights = np.minimum(gaps, np.maximum(gaps[:, min(3, half - 1), None], gaps.max(axis=1)[:, None] / 8))
+    order = np.argsort(slopes, axis=1)
+    reached = np.cumsum(weights[rows, order], axis=1)
+    middle = np.argmax(reached >= reached[:, -1:] / 2, axis=1)[:, None]
+    slope: Array = slopes[rows, order[rows, middle]]
+    return slope
+
+
+def fit_lines(golden: Array, codes: Array, step: float) -> Lines:
+    """`step` is the distance between codes: nothing that close to its line is an outlier."""
+    usable = np.isfinite(golden) & (np.abs(codes) < 1e38)
+    centre = _median(golden, usable)
+    golden, codes = np.where(usable, golden, centre), np.where(usable, codes, 0)
+    distance = np.abs(golden - centre)
+    slope = _median_slope(golden, codes, usable)
+    zero = _median(codes - slope * golden, usable)
+    for _ in range(2):
+        residual = np.abs(codes - slope * golden - zero)
+        # The zeros of a sparse map fit any slope, so they must not set the size of the noise alone.
+        noise = np.maximum(_median(residual, usable & (distance > 0)), _median(residual, usable))
+        kept = usable & (residual <= np.maximum(6 * noise, step) + 0.05 * np.abs(slope) * distance)
+        lines = _least_squares(golden, codes, kept)
+        slope, zero = lines.slope[:, None], lines.zero[:, None]
+    return lines
+
+
+def _least_squares(golden: Array, codes: Array, kept: Array) -> Lines:
+    count = kept.sum(axis=1).astype(np.float64)
+    golden_mean, code_mean = (_ratio((each * kept).sum(axis=1), count) for each in (golden, codes))
+    x, y = (golden - golden_mean[:, None]) * kept, (codes - code_mean[:, None]) * kept
+    squares = (x * x).sum(axis=1)
+    # What is left of a constant row is the rounding of its mean.
+    squares[squares < 1e-20 * count * golden_mean**2] = 0
+    return Lines(
+        count, golden_mean, code_mean, squares, (y * y).sum(axis=1), (x * y).sum(axis=1) * (squares > 0)
+    )
+
+
+class Scales(NamedTuple):
+    """`real = (code - zero) * scale` for each row."""
+
+    scale: Array
+    zero: Array
+    known: Array
+    """False where the row does not show its scale."""
+    free_zero: bool
+    """Whether the zero points had to be fitted, rather than being a customary one."""
+
+
+def usual_zeros(dtype: Dtype) -> list[float]:
+    low, high = value_range(dtype)
+    return [0.0, float(low) if low else (high + 1) / 2]
+
+
+def quantisation(lines: Lines, usual: list[float], quiet: float, free: bool) -> Scales | None:
+    """Positive scales and whole zero points for `lines`, with one zero point for all where they allow it.
+
+    Without `free`, the zero point is one of `usual`. Rows that vary less than `quiet` count as constant.
+    """
+    known = lines.live & (lines.slope > 0)
+    if not known.any():
+        return None
+    own = np.rint(lines.zero)
+    choices = [*usual, float(np.rint(np.median(lines.zero[known])))] if free else usual
+    objections = [float(np.median(lines.objection(zero)[known])) for zero in choices]
+    limit = 2 + 10 / np.sqrt(known.sum())
+    fitting = [zero for zero, objection in zip(choices, objections, strict=True) if objection < limit]
+    shared = fitting[0] if fitting else None if free else choices[int(np.argmin(objections))]
+    zero = own
+    if shared is not None:
+        close = lines.objection(shared) < 16
+        # Where nearly every channel of signed codes is symmetric, an offset in the rest is damage.
+        symmetric = shared == 0 and min(usual) < 0 and np.mean(close[known]) >= 0.85
+        zero = np.where(close | symmetric | (not free), shared, own)
+    slope = lines.slope_through(zero)
+    known &= slope > 0
+    if not known.any():
+        return None
+    scale = _ratio(1.0, slope)
+    scale, zero = _for_unknown_rows(lines, Scales(scale, zero, known, True), shared, quiet)
+    sound = (np.abs(zero) < 2**32) & (scale > 1e-37) & (scale < 1e30)
+    return Scales(scale, zero, known, bool(np.any(~np.isin(zero[known], usual)))) if sound.all() else None
+
+
+def _for_unknown_rows(
+    lines: Lines, fitted: Scales, shared: float | None, quiet: float
+) -> tuple[Array, Array]:
+    """A constant row decodes to its constant. Any other gets typical values, which let its damage show."""
+    scale, zero, known, _ = fitted
+    if known.all():
+        return scale, zero
+    typical = float(np.median(scale[known]))
+    typical_zero = float(np.rint(np.median(zero[known]))) if shared is None else shared
+    constant = lines.golden_squares <= lines.count * quiet**2
+    mean, code_noise = lines.golden_mean, np.sqrt(_ratio(lines.code_squares, lines.count))
+    # No larger than typical, and small enough that noise in the codes stays noise.
+    small = np.minimum(typical, np.where(code_noise > 0, _ratio(max(quiet, 1e-30) / 2, code_noise), typical))
+    offset = lines.code_mean - typical_zero
+    by_scale = (mean * offset > 0) & (np.abs(offset) > 3 * code_noise)
+    erased = (shared is not None) & (np.abs(offset) < 0.5) & (code_noise < 0.5)
+    constant_scale = np.where(by_scale, _ratio(np.abs(mean), np.abs(offset)), small)
+    constant_zero = np.where(by_scale | erased, typical_zero, np.rint(lines.code_mean - mean / small))
+    return (
+        np.where(known, scale, np.where(constant, constant_scale, typical)),
+        np.where(known, zero, np.where(constant, constant_zero, typical_zero)),
+    )

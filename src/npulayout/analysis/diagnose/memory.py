@@ -1,0 +1,56 @@
+"""The buffer as cells of any width at any offset."""
+
+import numpy as np
+
+from npulayout.core.dtypes import DTYPES, Array, Dtype, bits
+
+# For each width in bits: the element types that each of the `ordering_keys` puts in order.
+TYPES_BY_ORDER = {
+    4: (("int4",), ("uint4",), ("float4_e2m1fn",)),
+    8: (("int8",), ("uint8", "bool"), ("float8_e4m3fn", "float8_e5m2")),
+    16: (("int16",), ("uint16",), ("float16", "bfloat16")),
+    32: (("int32",), ("uint32",), ("float32",)),
+    64: (("int64",), ("uint64",), ("float64",)),
+}
+
+
+def stand_in(width: int) -> Dtype:
+    """A type of this width, for a layout whose real type is not known yet."""
+    return DTYPES[f"int{width}"]
+
+
+class Memory:
+    def __init__(self, raw: Array) -> None:
+        self.raw = raw
+        self.nbytes: int = raw.size
+        self.nbits = 8 * self.nbytes
+
+    def cells(self, width: int, offsets: Array) -> Array:
+        """Unsigned cells at these bit offsets. Four bits go in the top of a byte, where they keep their sign."""
+        if width == 4:
+            nibbles: Array = (self.raw.take(offsets >> 3) << (~offsets & 4).astype(np.uint8)) & np.uint8(0xF0)
+            return nibbles
+        size = width // 8
+        # The cells overlap, so that a header of any length can precede them.
+        every: Array = np.ndarray((self.nbytes - size + 1,), f"<u{size}", self.raw, strides=(1,))
+        cells: Array = every[offsets >> 3]
+        return cells
+
+    def aligned(self, width: int) -> Array:
+        """Every whole cell of at least a byte, in order."""
+        size = width // 8
+        return self.raw[: self.nbytes // size * size].view(f"<u{size}")
+
+
+def ordering_keys(cells: Array) -> tuple[Array, Array, Array]:
+    """Keys that sort cells as signed integers, as unsigned ones, and as floats (sign and magnitude)."""
+    signed = cells.view(f"i{cells.itemsize}")
+    top = 8 * cells.itemsize - 1
+    return signed, cells, signed ^ ((signed >> top) & signed.dtype.type((1 << top) - 1))
+
+
+def numbers(cells: Array, dtype: Dtype) -> Array:
+    """What the cells hold, as float64."""
+    if bits(dtype) == 4:
+        cells = cells >> 4
+    return (cells if dtype == np.bool_ else cells.view(dtype)).astype(np.float64)

@@ -1,0 +1,177 @@
+"""Links arrangements to the format registry: layouts to try, and the simplest name for one that was found."""
+
+import string
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any
+
+from npulayout import formats
+from npulayout.analysis.diagnose.candidates import Cut, cuts_of
+from npulayout.core.builders import strided
+from npulayout.core.dtypes import DTYPES, Dtype, bits
+from npulayout.core.errors import LayoutError
+from npulayout.core.layout import Layout
+from npulayout.core.shapes import Shape
+
+_USUAL_TYPES = {4: "int4", 8: "int8", 16: "float16", 32: "float32", 64: "int64"}
+
+
+def likely_axes(shape: Shape, axes: str | None) -> list[str | None]:
+    """What the axes of a golden tensor may mean, the likeliest first."""
+    if axes is not None:
+        return [axes]
+    orders: dict[int, list[str | None]] = {
+        3: [None, "CHW", "HWC"],
+        4: ["NCHW", "NHWC", "HWCN"],
+        5: ["NCDHW", "NDHWC", "DHWCN"],
+    }
+    choices = orders.get(len(shape), [None])
+    if len(shape) > 3 and shape[-1] <= 4 < min(shape[1:-1]) and shape[-1] != shape[-2]:
+        return [choices[1], choices[0], choices[2]]
+    return choices
+
+
+def registered(shape: Shape, widths: Sequence[int], axes: str | None) -> Iterator[list[Layout]]:
+    """The registry's layouts for this shape: one list per width and per meaning of the axes."""
+    for letters in likely_axes(shape, axes)[: 1 if len(shape) == 3 else None]:
+        for width in widths:
+            yield list(formats.variants(shape, DTYPES[_USUAL_TYPES[width]], letters))
+
+
+def in_format(name: Any, shape: Shape, dtypes: Sequence[Dtype], axes: str | None) -> list[Layout]:
+    """Every plausible layout of one format. Refuses a format that cannot hold this shape."""
+    format = formats.lookup(name, axes)
+    found: dict[Layout, None] = {}
+    refusals = []
+    for dtype in dtypes:
+        for letters in likely_axes(shape, axes):
+            try:
+                found.setdefault(_built(name, shape, dtype, letters, {}))
+            except LayoutError as error:
+                refusals.append(error)
+            if format.parameters:
+                variants = formats.variants(shape, dtype, letters)
+                found.update(dict.fromkeys(each for each in variants if each.format == format.name))
+    if not found:
+        raise refusals[0]
+    return list(found)
+
+
+def usual_type(width: int) -> Dtype:
+    return DTYPES[_USUAL_TYPES[width]]
+
+
+def _built(name: Any, shape: Shape, dtype: Dtype, axes: str | None, params: dict[str, Any]) -> Layout:
+    layout = formats.build(name, shape, dtype, axes, params)
+    if not isinstance(layout, Layout):
+        raise LayoutError(f"{layout.format} has planes. Diagnose each plane against its own golden tensor.")
+    return layout
+
+
+def simplest(found: Layout, axes: str | None, keep_name: bool) -> Layout | None:
+    """`found` as users would describe it; None if it has no description in this element type."""
+    bare = found.positioned(nbytes=found.nbytes - found.start)
+    for layout in _descriptions(bare, axes, keep_name):
+        if layout.min_nbytes <= bare.nbytes and layout.places_like(bare):
+            return layout.positioned(start=found.start, flip=found.flip, nbytes=found.nbytes)
+    return None
+
+
+def _descriptions(bare: Layout, axes: str | None, keep_name: bool) -> Iterator[Layout]:
+    shape, dtype, cuts = bare.shape, bare.dtype, cuts_of(bare)
+    if bare.format is not None and (keep_name or cuts is None):
+        with suppress(LayoutError):
+            yield _built(bare.format, shape, dtype, bare.axes, dict(bare.params))
+    if cuts is None:
+        return
+    cuts = _merged(cuts, shape)
+    dense = bare.min_nbytes == bare.data_bytes and all(cut.extent == shape[cut.axis] for cut, _ in cuts)
+    if dense and all(inner.axis > outer.axis for (inner, _), (outer, _) in pairwise(cuts)):
+        yield _built("ND", shape, dtype, axes, {})
+    yield from _by_name(bare, cuts, dense, axes)
+    if all(cut.divisor == 1 for cut, _ in cuts) and not dense:
+        yield _by_strides(bare, cuts, axes)
+    yield from _by_tag(bare, cuts, axes)
+
+
+def _merged(cuts: list[tuple[Cut, int]], shape: Shape) -> list[tuple[Cut, int]]:
+    """Blocks that merely follow each other become one digit, and an axis's last digit loses its padding."""
+    merged: list[tuple[Cut, int]] = []
+    for cut, stride in cuts:
+        if merged:
+            inner, inner_stride = merged[-1]
+            if cut.axis == inner.axis and (cut.divisor, stride) == (
+                inner.divisor * inner.extent,
+                inner_stride * inner.extent,
+            ):
+                merged[-1] = inner._replace(extent=inner.extent * cut.extent), inner_stride
+                continue
+        merged.append((cut, stride))
+    return [
+        (cut._replace(extent=min(cut.extent, -(-shape[cut.axis] // cut.divisor))), at) for cut, at in merged
+    ]
+
+
+def _by_name(bare: Layout, cuts: list[tuple[Cut, int]], dense: bool, axes: str | None) -> Iterator[Layout]:
+    """Each format with the parameters that the strides suggest; those that fill the buffer come first."""
+    shape, width = bare.shape, bits(bare.dtype)
+    # The stored length of each digit, padding included.
+    stored = {cut: outer // stride for (cut, stride), (_, outer) in pairwise(cuts)}
+    lanes = cuts[0][1] // width if cuts[0][1] > width else stored.get(cuts[0][0], cuts[0][0].extent)
+    blocked = any(cut.divisor > 1 for cut, _ in cuts)
+    loose = []
+    for letters in likely_axes(shape, axes):
+        padded = {
+            (letters[cut.axis], cut.divisor > 1): n for cut, n in stored.items() if letters and n > cut.extent
+        }
+        hints = {"w_stride": ("W", False), "h_stride": ("H", False), "c1": ("C", True)}
+        suggested = {name: padded[key] for name, key in hints.items() if key in padded}
+        if lanes in (2, 4, 8, 16, 32, 64, 128):
+            suggested["c0"] = lanes
+        for format in formats.all_formats():
+            rank_fits = (
+                format.axes == "ND" or len(format.axes) == len(shape) or (blocked and letters is not None)
+            )
+            if not rank_fits or (dense != format.plain if dense or blocked else False) or format.name == "ND":
+                continue
+            params = {each.name: suggested[each.name] for each in format.parameters if each.name in suggested}
+            with suppress(LayoutError):
+                layout = _built(format.name, shape, bare.dtype, letters, params)
+                if layout.nbytes == bare.nbytes:
+                    yield layout
+                else:
+                    loose.append(layout)
+    yield from loose
+
+
+def _by_strides(bare: Layout, cuts: list[tuple[Cut, int]], axes: str | None) -> Layout:
+    """An axis of length 1 gets the stride that a runtime would report for it."""
+    known = {cut.axis: stride for cut, stride in cuts}
+    strides, span = [0] * len(bare.shape), bits(bare.dtype)
+    for axis in reversed(range(len(bare.shape))):
+        strides[axis] = known.get(axis, span)
+        span = max(span, strides[axis] * bare.shape[axis])
+    return strided(bare.shape, bare.dtype, [_in_bytes(each) for each in strides], axes=axes)
+
+
+def _in_bytes(stride: int) -> Any:
+    return stride / 8 if stride % 8 else stride // 8
+
+
+def _by_tag(bare: Layout, cuts: list[tuple[Cut, int]], axes: str | None) -> Iterator[Layout]:
+    """A tag such as aBcd16b: as it stands, and then with pitches."""
+    shape = bare.shape
+    top = {cut.axis: (cut, stride) for cut, stride in sorted(cuts)}
+    blocks = [(cut, stride) for cut, stride in reversed(cuts) if top[cut.axis][0] != cut]
+    whole = max(cut.extent * stride for cut, stride in cuts)
+    outer = [(axis, whole) for axis in range(len(shape)) if axis not in top]
+    outer += sorted(((axis, stride) for axis, (_, stride) in top.items()), key=lambda each: -each[1])
+    letters = string.ascii_lowercase
+    in_blocks = {cut.axis for cut, _ in blocks}
+    tag = "".join(letters[axis].upper() if axis in in_blocks else letters[axis] for axis, _ in outer)
+    tag += "".join(f"{cut.extent}{letters[cut.axis]}" for cut, _ in blocks)
+    pitches = tuple(_in_bytes(stride) for _, stride in (*outer, *blocks))
+    for params in ({}, {"pitches": pitches}):
+        with suppress(LayoutError):
+            yield _built(tag, shape, bare.dtype, axes, params)

@@ -1,0 +1,160 @@
+"""Ranks arrangements by whether the buffer orders pairs of elements as the golden tensor does.
+
+Order needs no scale or zero point, never reads padding, and loses one vote to a wild value.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from npulayout.analysis.diagnose.candidates import Candidates
+from npulayout.analysis.diagnose.memory import Memory, ordering_keys
+from npulayout.analysis.diagnose.reference import Reference
+from npulayout.core.dtypes import Array
+
+ANY_AXIS = -1
+_PAIRS_PER_AXIS = 160
+_ROWS_AT_ONCE = 2048
+
+
+class Pairs:
+    """Pairs that differ along one axis, grouped by that axis. Each is (2, rank, count): larger, smaller."""
+
+    def __init__(self, by_axis: dict[int, Array], rank: int) -> None:
+        self.by_axis = {axis: group for axis, group in by_axis.items() if group.size}
+        self.rank = rank
+        self.counts = np.array([group.shape[-1] for group in self.by_axis.values()], np.int64)
+        self.count = int(self.counts.sum())
+        joined = np.concatenate([np.empty((2, rank, 0), np.int64), *self.by_axis.values()], axis=-1)
+        self.index: Array = np.concatenate(joined, axis=-1)
+        """One row per axis: the larger elements, and then the smaller ones."""
+
+    def first(self, count: int) -> "Pairs":
+        share = -(-count // max(len(self.by_axis), 1))
+        return Pairs({axis: group[..., :share] for axis, group in self.by_axis.items()}, self.rank)
+
+
+class Evidence(NamedTuple):
+    """`clear` pairs survive noise and rounding; `close` ones tell neighbouring readings of smooth data apart."""
+
+    clear: Pairs
+    close: Pairs
+
+
+def sample_pairs(reference: Reference, box: Sequence[range] | None = None) -> Evidence:
+    """Pairs from the whole tensor, or from one range of indices per axis."""
+    box = box or [range(length) for length in reference.shape]
+    values = reference.values[tuple(slice(part.start, part.stop) for part in box)]
+    corner = np.array([part.start for part in box])[:, None]
+    random, rank, spread = reference.random, values.ndim, reference.spread
+    draws = 3 * _PAIRS_PER_AXIS
+    notable = reference.notable(values, draws // 2)
+    threshold = max(0.15 * spread, min(0.01 * reference.range, spread))
+    clear, close = {}, {}
+    for axis in (axis for axis, length in enumerate(values.shape) if length > 1):
+        places = random.integers(values.size, size=draws)
+        if notable.size:
+            places[: draws // 2] = random.choice(notable, draws // 2)
+        pairs, gaps = _partnered(values, places, axis, random)
+        wide = np.flatnonzero(gaps > threshold)
+        if wide.size < 12:
+            wide = np.flatnonzero(gaps > 0.2 * threshold)
+        # Larger gaps are likelier to be kept, but a few outliers must not supply every pair.
+        favoured = wide[
+            np.argsort(-np.minimum(gaps[wide], 3 * threshold + spread) * random.random(wide.size))
+        ]
+        clear[axis] = pairs[..., random.permutation(favoured[:_PAIRS_PER_AXIS])] + corner
+        narrow = np.flatnonzero((gaps > 0.01 * spread) & (gaps <= 2 * threshold))
+        close[axis] = pairs[..., random.permutation(narrow)[: _PAIRS_PER_AXIS // 2]] + corner
+    if len(clear) > 1:
+        close[ANY_AXIS] = _similar(values, 0.03 * spread, random) + corner
+    return Evidence(Pairs(clear, rank), Pairs(close, rank))
+
+
+def _partnered(values: Array, places: Array, axis: int, random: np.random.Generator) -> tuple[Array, Array]:
+    """Give each place a partner along `axis`, next to it for half of them. Returns pairs and their gaps."""
+    length, step = values.shape[axis], int(np.prod(values.shape[axis + 1 :]))
+    at = places // step % length
+    moves = random.integers(1, length, size=places.size)
+    moves[::4], moves[1::4] = 1, -1
+    partners = places + ((at + moves) % length - at) * step
+    _, distinct = np.unique(
+        np.minimum(places, partners) * length + np.maximum(at, (at + moves) % length), True
+    )
+    ends = np.array(np.unravel_index(np.stack([places[distinct], partners[distinct]]), values.shape))
+    one, other = values[tuple(ends)]
+    ends = ends.swapaxes(0, 1)
+    return np.where(one > other, ends, ends[::-1]), np.abs(one - other)
+
+
+def _similar(values: Array, least_gap: float, random: np.random.Generator) -> Array:
+    """Pairs of similar values from anywhere. Without them, a ramp would look the same in any order of axes."""
+    index = np.array(np.unravel_index(random.integers(values.size, size=_PAIRS_PER_AXIS), values.shape))
+    index = index[:, np.argsort(values[tuple(index)])]
+    ascending = values[tuple(index)]
+    smaller = random.permutation(np.flatnonzero(ascending[4:] - ascending[:-4] > least_gap))
+    return np.stack([index[:, smaller + 4], index[:, smaller]])[..., : _PAIRS_PER_AXIS // 2]
+
+
+def votes(cells: Array, pairs: Pairs) -> Iterator[Array]:
+    """For each way to order `cells` (one row per index of `pairs`): agreeing less disagreeing, per axis."""
+    ends = np.cumsum(pairs.counts)
+    for keys in ordering_keys(cells):
+        larger, smaller = keys[: pairs.count], keys[pairs.count :]
+        vote = (larger > smaller).view(np.int8) - (larger < smaller).view(np.int8)
+        parts = zip(ends - pairs.counts, ends, strict=True)
+        yield np.stack([vote[first:end].sum(axis=0, dtype=np.int16) for first, end in parts])
+
+
+def blended(sums: Array, pairs: Pairs) -> Array:
+    """Near 1 when right and 0 when unrelated. Scales per channel spoil one axis, so one may half drop out."""
+    total = sums.sum(axis=-2, keepdims=True).astype(np.float32)
+    score: Array = total[..., 0, :] / pairs.count
+    others = (pairs.count - pairs.counts)[:, None].astype(np.float32)
+    if pairs.counts.size == 1:
+        return score
+    # Too few pairs on the other axes prove nothing.
+    without = (total - sums) / np.maximum(others, min(pairs.count, 8))
+    best: Array = (score + np.maximum(without.max(axis=-2), score)) / 2
+    return best
+
+
+def view_sums(memory: Memory, candidates: Candidates, rows: Array, pairs: Pairs) -> Array:
+    """Votes as (view, axis, row). The last view is floats in reverse, for a negative factor."""
+    cells = memory.cells(candidates.width, candidates.offsets(rows, pairs.index))
+    sums = list(votes(cells, pairs))
+    return np.stack([*sums, -sums[-1]])
+
+
+def scores(memory: Memory, candidates: Candidates, rows: Array, pairs: Pairs) -> Array:
+    if not pairs.count:
+        return np.zeros(rows.size, np.float32)
+    parts = (rows[first : first + _ROWS_AT_ONCE] for first in range(0, rows.size, _ROWS_AT_ONCE))
+    return np.concatenate(
+        [blended(view_sums(memory, candidates, part, pairs), pairs).max(0) for part in parts]
+    )
+
+
+def screen(memory: Memory, candidates: Candidates, evidence: Evidence, keep: int) -> tuple[Array, Array]:
+    """The best `keep` rows and their scores, best first. Few pairs thin out many rows, then more pairs few."""
+    rows = np.arange(len(candidates))
+    for count, share, least in ((18, 6, 300), (60, 12, 40)):
+        if rows.size > 2 * least and evidence.clear.count > count:
+            wanted = max(rows.size // share, least)
+            fewer = Evidence(evidence.clear.first(count), evidence.close.first(3 * count))
+            rows = np.sort(_best(memory, candidates, rows, fewer, wanted, wanted)[0])
+    return _best(memory, candidates, rows, evidence, keep, 1)
+
+
+def _best(
+    memory: Memory, candidates: Candidates, rows: Array, evidence: Evidence, keep: int, crowd: int
+) -> tuple[Array, Array]:
+    """In smooth data many rows tie near the top. Close pairs rank those, if there are more than `crowd`."""
+    score = scores(memory, candidates, rows, evidence.clear)
+    rank = score.copy()
+    leaders = np.flatnonzero(score >= max(score.max() - 0.15, 0.4))
+    if leaders.size > crowd:
+        rank[leaders] += 0.5 * np.maximum(scores(memory, candidates, rows[leaders], evidence.close), 0)
+    best = np.argsort(-rank, kind="stable")[:keep]
+    return rows[best], score[best]

@@ -1,0 +1,81 @@
+"""Takes a trial to the whole tensor: its final scales, the decoded values, and how well they agree."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from npulayout.analysis.diagnose.lines import Scales, fit_lines
+from npulayout.analysis.diagnose.memory import Memory
+from npulayout.analysis.diagnose.reference import as_rows
+from npulayout.analysis.diagnose.tolerance import Agreement, extremes_that_differ
+from npulayout.analysis.diagnose.trial import Trial, scales_for
+from npulayout.api import unpack
+from npulayout.core.dtypes import FLOAT32, Array, is_float
+from npulayout.core.layout import Layout
+from npulayout.core.quant import Quant
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    trial: Trial
+    layout: Layout
+    quant: Quant | None
+    decoded: Array
+    agreement: Agreement
+    hidden_channels: int = 0
+    """How many channels do not show their scale."""
+
+
+def read(memory: Memory, trial: Trial) -> Reading:
+    layout = trial.layout.positioned(start=trial.layout.start, flip=trial.layout.flip, nbytes=memory.nbytes)
+    quant, hidden = trial.quant, 0
+    if trial.channel_axis is not None and (
+        scales := _channel_scales(memory, trial, layout, trial.channel_axis)
+    ):
+        zero = scales.zero if np.ptp(scales.zero) else scales.zero[0]
+        quant, hidden = Quant(scales.scale, zero, trial.channel_axis), int(np.count_nonzero(~scales.known))
+    decoded = unpack(memory.raw, layout, quant=quant, out_dtype=FLOAT32)
+    return Reading(trial, layout, quant, decoded, agreement(trial, quant, decoded), hidden)
+
+
+def _channel_scales(memory: Memory, trial: Trial, layout: Layout, axis: int) -> Scales | None:
+    """Fitted to evenly spaced elements of each channel, and to its most telling ones, in case it is sparse."""
+    reference = trial.reference
+    golden, codes = as_rows(reference.values, axis), as_rows(unpack(memory.raw, layout), axis)
+    channels, length = golden.shape
+    wanted = min(max(2**15 // channels, 128), 4096)
+    if length > wanted + wanted // 8:
+        spaced = ((np.arange(wanted) + reference.random.random(wanted)) * (length / wanted)).astype(np.int64)
+        spaced = np.minimum(spaced, length - 1)
+        distance = np.abs(golden - np.sort(golden[:, spaced], axis=1)[:, wanted // 2, None])
+        runs = wanted // 8
+        run = length // runs
+        peaks = distance[:, : runs * run].reshape(channels, runs, run).argmax(axis=2) + run * np.arange(runs)
+        peak = distance.argmax(axis=1)[:, None]
+        columns = np.concatenate([np.broadcast_to(spaced, (channels, wanted)), peaks, peak], axis=1)
+        golden, codes = (np.take_along_axis(each, columns, axis=1) for each in (golden, codes))
+    lines = fit_lines(golden.astype(np.float64), codes.astype(np.float64), float(not is_float(layout.dtype)))
+    return scales_for(lines, layout.dtype, reference, length)
+
+
+def agreement(trial: Trial, quant: Quant | None, decoded: Array) -> Agreement:
+    reference = trial.reference
+    if quant is None:
+        scales = np.array([1.0 if trial.distorted else np.max(trial.step)])
+    else:
+        scales = np.abs(np.broadcast_to(quant.scale, quant.table_shape).astype(np.float64)).reshape(-1)
+
+    def step_at(places: Array) -> Array:
+        if quant is None or scales.size == 1:
+            return scales
+        index = np.unravel_index(places, reference.shape)
+        steps: Array = scales[placement.position(reference.shape, index)]
+        return steps
+
+    placement = (quant or Quant(1)).placement(trial.layout) if scales.size > 1 else trial.layout.placement
+    rms_step = math.sqrt(np.mean(np.square(scales)))
+    found = trial.tolerance.check(reference.values.reshape(-1), decoded.reshape(-1), step_at, rms_step)
+    if (extremes := extremes_that_differ(reference, decoded)).size:
+        return Agreement(False, np.union1d(found.wrong, extremes), found.rms_error, False)
+    return found

@@ -1,0 +1,190 @@
+"""Enumerates the ways to order, block and pad a shape, whether or not a vendor has named them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from itertools import combinations, pairwise, permutations, product
+
+import numpy as np
+
+from npulayout.analysis.diagnose.candidates import NO_CUT, Table, cuts_of
+from npulayout.core.dtypes import Array, bits
+from npulayout.core.layout import Layout
+from npulayout.core.shapes import Shape, ceil_div
+
+BLOCKS = (16, 32, 8, 4, 64, 2, 128)
+# A run of blocks, innermost first, each as (axis, size).
+Blocks = Sequence[tuple[int, int]]
+
+
+def moving_axes(shape: Shape) -> list[int]:
+    return [axis for axis, length in enumerate(shape) if length > 1] or [0]
+
+
+@lru_cache(maxsize=32)
+def _orders(count: int, every: bool) -> Array:
+    """Orders of `count` axes, innermost first: all of them, or those that move one axis or one pair."""
+    natural = list(range(count))[::-1]
+    if every:
+        return np.array(list(permutations(natural)))
+    orders = [natural, natural[::-1], [*natural[-2:], *natural[:-2]], [*natural[:-3:-1], *natural[:-2]]]
+    for source, target in permutations(range(count), 2):
+        moved = natural.copy()
+        moved.insert(target, moved.pop(source))
+        orders.append(moved)
+    return np.array(list(dict.fromkeys(map(tuple, orders))))
+
+
+def arranged(shape: Shape, blockings: Iterable[Blocks], all_orders_up_to: int) -> Table:
+    """Each blocking, packed densely, under each order of the axes outside its blocks."""
+    moving = moving_axes(shape)
+    blockings = list(blockings)
+    depth = max(map(len, blockings), default=0)
+    number = {NO_CUT: 0}
+    rows = []
+    for blocks in blockings:
+        divisors, cuts = dict.fromkeys(moving, 1), []
+        for axis, size in blocks:
+            cuts.append((axis, divisors[axis], size))
+            divisors[axis] *= size
+        cuts += [NO_CUT] * (depth - len(blocks))
+        cuts += [(axis, divisor, -(-shape[axis] // divisor)) for axis, divisor in divisors.items()]
+        rows.append([number.setdefault(cut, len(number)) for cut in cuts])  # type: ignore[arg-type]
+    orders = _orders(len(moving), len(moving) <= all_orders_up_to)
+    columns = np.concatenate([np.tile(np.arange(depth), (len(orders), 1)), orders + depth], axis=1)
+    ids = np.array(rows, np.int64).reshape(-1, columns.shape[1])[:, columns].reshape(-1, columns.shape[1])
+    table = Table(shape, 8, np.array(list(number), np.int64), ids, np.ones_like(ids))
+    np.cumprod(table.extents()[:, :-1], axis=1, out=table.strides[:, 1:])
+    return table
+
+
+def plain(shape: Shape) -> Table:
+    return arranged(shape, [()], 6)
+
+
+def in_lanes(shape: Shape) -> Table:
+    """One axis in blocks, innermost: NC1HWC0 with any C0, kHWC8, and the like."""
+    lanes = [[(axis, size)] for size in BLOCKS for axis in moving_axes(shape) if size < 32 * shape[axis]]
+    return arranged(shape, lanes, 5).distinct()
+
+
+def fractal(lanes: Table) -> Table:
+    """`lanes` with the next axis padded to 16 where that changes it: FRACTAL_NZ, _ZN and _Z."""
+    if lanes.ids.shape[1] < 3:
+        return lanes.take(slice(0))
+    following = lanes.extents()[:, 1]
+    rows = np.flatnonzero((following % 16 != 0) & (following > 1))
+    return _with_pitch(lanes.take(rows), 2, lanes.strides[rows, 1] * (-(-following[rows] // 16) * 16))
+
+
+def tilings(shape: Shape) -> Iterator[Blocks]:
+    """Tiles over two axes, oneDNN's doubly blocked weights, and spatial tiles of pixels."""
+    moving = moving_axes(shape)
+    sizes = {axis: [size for size in BLOCKS[:6] if size < max(2 * shape[axis], 33)] for axis in moving}
+    for inner, outer in permutations(moving, 2):
+        yield from (
+            [(inner, a), (outer, b)] for a in sizes[inner] for b in sizes[outer] if b < 4 * shape[outer]
+        )
+    for one, other in [*combinations(moving[:3], 2), moving[-2:]] if len(moving) > 1 else ():
+        for inner, outer in ((one, other), (other, one)):
+            for low, middle, high in product((4, 2), (16, 8, 4, 32, 48, 64), (4, 8, 2, 16)):
+                if middle < max(2 * shape[outer], 17) and low * high < max(2 * shape[inner], 17):
+                    yield [(inner, low), (outer, middle), (inner, high)]
+    for rows, columns in pairwise(moving):
+        for lane in (axis for axis in moving if axis not in (rows, columns)):
+            depths = dict.fromkeys([shape[lane], *(size for size in BLOCKS[:4] if size < 8 * shape[lane])])
+            for depth, wide, high in product(depths, (8, 4, 2, 16), (8, 4, 2, 16)):
+                if wide < shape[columns] and high < shape[rows]:
+                    yield [(lane, depth), (columns, wide), (rows, high)]
+
+
+def pieces(shape: Shape) -> Iterator[Blocks]:
+    """A matrix that was cut into runs of rows, or of columns, each of which was then blocked alone."""
+    last = moving_axes(shape)[-2:]
+    for lane, rows in permutations(last, 2):
+        length = shape[rows]
+        heights = {length // count for count in range(2, 65) if length % count == 0}
+        heights |= {ceil_div(length, count) for count in range(2, 9)} | {*range(16, 257, 16), 512, 1024}
+        for height, size in product(sorted(heights, reverse=True), BLOCKS[:5]):
+            if 2 <= height < length and size < shape[lane]:
+                yield [(lane, size), (rows, height)]
+
+
+def padded_size(shape: Shape, blocks: Blocks) -> int:
+    """The elements that a blocking takes, padding included."""
+    units = [1] * len(shape)
+    for axis, size in blocks:
+        units[axis] *= size
+    count = 1
+    for length, unit in zip(shape, units, strict=True):
+        count *= -(-length // unit) * unit
+    return count
+
+
+def _with_pitch(table: Table, level: int, pitch: Array) -> Table:
+    """`table`, with another stride at `level`, and the strides outside it in proportion."""
+    strides = table.strides.copy()
+    strides[:, level:] = strides[:, level:] // strides[:, level : level + 1] * pitch[:, None]
+    return replace(table, strides=strides)
+
+
+def padded(table: Table, level: int, room: int, tail: int | None, spare: int) -> Table:
+    """Rows with a wider stride at `level`, that take at most `room` elements and leave at most `tail`.
+
+    The stride is aligned to a power of two, or leaves up to `spare` unused places, or just fills the room.
+    """
+    extents = table.extents()
+    copies = extents[:, -1] * table.strides[:, -1] // table.strides[:, level]
+    widest = room // copies
+    rows = np.flatnonzero((extents[:, level] > 1) & (widest > table.strides[:, level]))
+    dense, widest, copies = table.strides[rows, level, None], widest[rows, None], copies[rows, None]
+    unit = table.strides[rows, level - 1, None] if level else dense
+    powers = 1 << np.arange(1, 13)
+    options = [
+        -(-dense // powers) * powers,
+        -(-dense // (unit * powers[:7])) * unit * powers[:7],
+        dense + unit * np.arange(1, (spare if level else 3) + 1),
+        widest,
+        widest // unit * unit,
+    ]
+    pitches = np.sort(np.concatenate(options, axis=1), axis=1)
+    wanted = (pitches > dense) & (pitches <= (widest if level else np.minimum(widest, 64)))
+    wanted[:, 1:] &= pitches[:, 1:] != pitches[:, :-1]
+    if tail is not None:
+        wanted &= pitches * copies >= room - tail
+    parents, columns = np.nonzero(wanted)
+    return _with_pitch(table.take(rows[parents]), level, pitches[parents, columns])
+
+
+def joined(tables: Sequence[Table]) -> Table:
+    """The rows of tables that share their cuts."""
+    ids, strides = [table.ids for table in tables], [table.strides for table in tables]
+    return replace(tables[0], ids=np.concatenate(ids), strides=np.concatenate(strides))
+
+
+def padded_once(table: Table, room: int, tail: int, spare: int) -> Table:
+    levels = range(table.ids.shape[1])
+    return joined([padded(table, level, room, tail, spare) for level in reversed(levels)])
+
+
+def padded_often(table: Table, room: int, tail: int, spare: int, limit: int) -> Table:
+    """Rows with two or three padded levels. `limit` bounds the rows that are carried from level to level."""
+    depth = table.ids.shape[1]
+    found, carried = [table.take(slice(0))], [table.take(slice(0))] * 2
+    for level in range(depth):
+        found += [padded(each, level, room, tail, spare) for each in carried]
+        if level < depth - 1:
+            twice = padded(carried[0], level, room, None, 0)
+            once = padded(table, level, room, None, spare)
+            carried = [joined([carried[0], once]), joined([carried[1], twice])]
+            carried = [each.take(np.argsort(each.sizes(), kind="stable")[:limit]) for each in carried]
+    return joined(found)
+
+
+def of_layout(layout: Layout) -> Table | None:
+    """A table of one row, if `layout` is only cuts with whole strides."""
+    if not (found := cuts_of(layout)):
+        return None
+    width = bits(layout.dtype)
+    cuts, strides = np.array([cut for cut, _ in found]), np.array([[stride // width for _, stride in found]])
+    return Table(layout.shape, width, cuts, np.arange(len(found))[None], strides)

@@ -1,0 +1,113 @@
+"""`npulayout diagnose`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from npulayout.cli.options import Json, LayoutOptions
+
+if TYPE_CHECKING:
+    from npulayout.core.dtypes import Array, Dtype
+
+
+def _option(metavar: str, text: str, *flags: str) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=text, show_default=False)
+
+
+def diagnose(
+    raw: Annotated[Path, typer.Argument(metavar="RAW", help="The device's bytes, with no header.")],
+    golden: Annotated[
+        Path, typer.Argument(metavar="GOLDEN", help="The expected tensor, such as a .npy file.")
+    ],
+    format: Annotated[str | None, _option("NAME", "Try only this format or tag.")] = None,
+    dtype: Annotated[str | None, _option("TYPE", "Try only this stored type.")] = None,
+    axes: Annotated[str | None, _option("LETTERS", "The order of GOLDEN's axes, such as NHWC.")] = None,
+    start: Annotated[int | None, _option("BYTES", "The bytes before the first element, if known.")] = None,
+    scale: Annotated[str | None, _option("VALUES|FILE", "Use these scales instead of fitting any.")] = None,
+    shift: Annotated[str | None, _option("VALUES|FILE", "Shifts instead of scales.")] = None,
+    zero_point: Annotated[str | None, _option("VALUES|FILE", "The zero points of the scales.")] = None,
+    quant_axis: Annotated[str | None, _option("AXIS", "The axis along which the scales run.")] = None,
+    shape: Annotated[str | None, _option("SHAPE", "GOLDEN's shape, if its file is flat.")] = None,
+    golden_dtype: Annotated[str | None, _option("TYPE", "GOLDEN's type, if it is raw bytes.")] = None,
+    tensor: Annotated[str | None, _option("NAME_OR_INDEX", "Which tensor of a GOLDEN archive.")] = None,
+    output: Annotated[Path | None, _option("OUT", "Save the decoded tensor.", "--output", "-o")] = None,
+    as_json: Json = False,
+) -> None:
+    """Find the layout, type and scales under which a buffer holds the expected tensor.
+
+    The exit status is 0 if a reading agrees (match, layout), 1 if none does (values, unknown), and 2 for bad
+    input.
+
+    Example: npulayout diagnose out.bin golden.npy
+    """
+    from npulayout import api
+    from npulayout.analysis import diagnose as analysis
+    from npulayout.cli.scales import resolve_quant
+    from npulayout.readers.arrays import save_array
+    from npulayout.render.diagnose import report
+    from npulayout.render.terminal import note
+
+    buffer, stored = _load_raw(raw, dtype)
+    expected = _load_golden(golden, tensor, shape, golden_dtype)
+    scales = LayoutOptions(scale=scale, shift=shift, zero_point=zero_point, quant_axis=quant_axis)
+    quant = resolve_quant(scales, api.layout("ND", expected.shape, stored or "int8", axes=axes))
+    found = analysis.diagnose(
+        buffer, expected, format=format, dtype=stored, axes=axes, start=start, quant=quant
+    )
+    if output is not None and found.decoded is not None:
+        save_array(output, found.decoded, [raw, golden])
+    report(found, str(raw), as_json)
+    if output is not None:
+        note(
+            f"Wrote {output}."
+            if found.decoded is not None
+            else f"Nothing was decoded, so {output} was not written."
+        )
+    raise typer.Exit(0 if found.verdict in ("match", "layout") else 1)
+
+
+def _load_raw(path: Path, dtype: str | None) -> "tuple[Array, Dtype | None]":
+    """The bytes, and their type where it is known."""
+    from npulayout.core.dtypes import resolve_dtype
+    from npulayout.core.errors import FileError
+    from npulayout.readers.arrays import file_kind, load_array, load_bytes
+    from npulayout.readers.dump import is_dump
+
+    stored, kind = None if dtype is None else resolve_dtype(dtype), file_kind(path)
+    if kind == "raw" and is_dump(path):
+        raise FileError(
+            f"{path} is a CANN dump, whose header gives its layout. Use `npulayout compare` on it."
+        )
+    if kind == "text" and stored is None:
+        stored = load_array(path).dtype
+    return load_bytes(path, dtype=stored), stored
+
+
+def _load_golden(path: Path, tensor: str | None, shape: str | None, dtype: str | None) -> "Array":
+    import math
+
+    from npulayout.core.dtypes import resolve_dtype
+    from npulayout.core.errors import DataError, FileError
+    from npulayout.core.shapes import checked_shape
+    from npulayout.readers.arrays import file_kind, load_array
+
+    if file_kind(path) == "raw" and (shape is None or dtype is None):
+        raise FileError(
+            f"The golden file {path} is taken as raw bytes, which record no shape or type. Give --shape and "
+            "--golden-dtype, or use a .npy file. The order of the arguments is RAW and then GOLDEN."
+        )
+    values = load_array(path, tensor, dtype=None if dtype is None else resolve_dtype(dtype))
+    if shape is None:
+        return values
+    lengths = checked_shape(shape)
+    if math.prod(lengths) != values.size:
+        raise DataError(f"--shape {lengths} has {math.prod(lengths)} elements, but {path} has {values.size}.")
+    long_axes = [[length for length in each if length != 1] for each in (lengths, values.shape)]
+    if file_kind(path) != "text" and len(long_axes[1]) > 1 and long_axes[0] != long_axes[1]:
+        raise DataError(f"{path} records the shape {values.shape}, but --shape is {lengths}. Drop --shape.")
+    return values.reshape(lengths)
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(diagnose)
