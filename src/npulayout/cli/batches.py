@@ -1,4 +1,4 @@
-"""What the commands that work on folders share: the executor's options and a progress bar."""
+"""What long runs share: the executor's options, a progress bar and a word on Ctrl-C."""
 
 import sys
 import time
@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from typing import Annotated
 
 import typer
+
+from npulayout.render.terminal import note
 
 Workers = Annotated[
     int | None,
@@ -21,6 +23,16 @@ Scheduler = Annotated[
 Force = Annotated[bool, typer.Option("--force", help="Redo the files of a folder that are already finished.")]
 
 _REDRAW_SECONDS = 0.1
+
+
+@contextmanager
+def reporting_interruption() -> Iterator[None]:
+    """Says what Ctrl-C left behind."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        note("Interrupted. Finished files are whole, and all others are as they were.", "error")
+        raise typer.Exit(130) from None
 
 
 @contextmanager

@@ -23,7 +23,10 @@ from npulayout.core.quant import Quant
 from npulayout.readers.arrays import Kind, file_kind, load_array, load_bytes, writing_array
 from npulayout.readers.arrays.checkpoint import Checkpoint
 from npulayout.readers.arrays.load import choose_name, kind_by_suffix, load_stored
+from npulayout.readers.arrays.mapped import scratch
 from npulayout.readers.arrays.save import saved_dtype
+
+_CHUNK = 1 << 18
 
 
 class Buffer(NamedTuple):
@@ -82,10 +85,7 @@ def _dense_bytes(values: Array) -> Array:
 def _array_bytes(array: Array, dtype: Dtype, path: Path, kind: Kind) -> Array:
     """The device's bytes, from an array that holds its elements or just its bits."""
     if array.dtype == saved_dtype(dtype, kind) == FLOAT32 != dtype:
-        narrow = api.pack(array, "ND", dtype=dtype)
-        if bits(dtype) == 4 or not np.array_equal(narrow.astype(FLOAT32), array, equal_nan=True):
-            raise DataError(f"{path} holds float32 values that are not {dtype}. Check --dtype.")
-        return as_bytes(narrow)
+        return _narrowed(array.reshape(-1), dtype, path)
     if array.dtype not in (dtype, UINT8) and array.dtype.type is not np.void:
         if array.dtype.kind not in "iu":
             raise DataError(
@@ -94,6 +94,18 @@ def _array_bytes(array: Array, dtype: Dtype, path: Path, kind: Kind) -> Array:
             )
         assume(f"{path} holds {array.dtype}; took its bytes as {dtype}, with no cast.")
     return as_bytes(np.ascontiguousarray(array))
+
+
+def _narrowed(wide: Array, dtype: Dtype, path: Path) -> Array:
+    """Undo the widening of a type that .npy cannot name."""
+    narrow = scratch(wide.size * dtype.itemsize).view(dtype)
+    for start in range(0, wide.size, _CHUNK):
+        part = slice(start, start + _CHUNK)
+        with np.errstate(all="ignore"):
+            narrow[part] = wide[part]
+        if not np.array_equal(narrow[part].astype(FLOAT32), wide[part], equal_nan=True):
+            raise DataError(f"{path} holds float32 values that are not {dtype}. Check --dtype.")
+    return _dense_bytes(narrow)
 
 
 def pad_value(text: str) -> float | str:

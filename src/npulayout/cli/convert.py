@@ -5,11 +5,12 @@ from typing import Annotated
 
 import typer
 
-from npulayout.cli.batches import Force, Scheduler, Workers
+from npulayout.cli.batches import Force, Scheduler, Workers, reporting_interruption
 from npulayout.cli.options import LayoutOptions, Output, Pad, Saturate, Threads, with_layout_options
 
 
 @with_layout_options
+@reporting_interruption()
 def convert(
     source: Annotated[Path, typer.Argument(metavar="IN", help="A buffer, or a folder of them.")],
     output: Output,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from npulayout.cli.batches import Force, Scheduler, Workers
+from npulayout.cli.batches import Force, Scheduler, Workers, reporting_interruption
 from npulayout.cli.options import (
     Exclude,
     LayoutOptions,
@@ -19,6 +19,7 @@ from npulayout.cli.options import (
 
 
 @with_layout_options
+@reporting_interruption()
 def pack(
     source: Annotated[Path, typer.Argument(metavar="IN", help="An array file, a checkpoint or a folder.")],
     output: Output,

@@ -87,7 +87,7 @@ def default_stored_type(options: LayoutOptions, dtype: Dtype, guessed: bool = Fa
 
 def note_rounding(source: Dtype, target: Dtype, quant: Quant | None) -> None:
     if quant is None and is_float(source) and not is_float(target):
-        assume(f"With no scale, {source} values were rounded and clipped to {target}.")
+        assume(f"With no scale, {source} values were cut to whole numbers and clipped to {target}.")
 
 
 def _count(layout: AnyLayout) -> int:
@@ -160,9 +160,8 @@ class Unpack:
 
 def _frame_shape(layout: PlanarLayout) -> Shape:
     """(H * 3/2, W), as OpenCV holds NV12."""
-    lengths = [length for length in layout.planes[0].shape if length != 1]
-    width = max(lengths[-1], 1) if lengths else 1
-    return _count(layout) // width, width
+    frames, height, width, _ = layout.planes[0].shape
+    return frames * height * 3 // 2, width
 
 
 @dataclass(frozen=True)

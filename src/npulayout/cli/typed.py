@@ -8,7 +8,9 @@ from npulayout.cli.options import FORMAT_PARAMETERS, QUANT_OPTIONS, LayoutOption
 from npulayout.cli.scales import number_or_text
 from npulayout.core.errors import LayoutError
 from npulayout.core.layout import Layout
+from npulayout.formats import horizon
 from npulayout.formats.planar import PlanarLayout
+from npulayout.readers.arrays.text import parse_numbers
 
 AnyLayout = Layout | PlanarLayout
 
@@ -65,9 +67,45 @@ def typed_layout(options: LayoutOptions, shape: Any, dtype: Any) -> AnyLayout:
         "nbytes": options.size,
     }
     params = format_parameters(options)
-    if options.strides is None:
-        layout: AnyLayout = api.layout(
-            options.format or "ND", shape, dtype, axes=options.axes, **place, **params
+    if options.strides is not None:
+        if unused := [name for name in params if name != "chip"]:
+            raise LayoutError(
+                f"{options.flag('strides')} place every element, so {unused[0]} has no use. Drop one."
+            )
+        axes = _reported_axes(options, "strides")
+        if "." in options.strides:
+            # Half bytes, for 4-bit types.
+            numbers = parse_numbers(options.strides, options.flag("strides")).reshape(-1).tolist()
+            return api.strided(
+                shape, dtype, [each if each % 1 else int(each) for each in numbers], axes=axes, **place
+            )
+        return horizon.strided(
+            shape, dtype, options.strides, axes=axes, align=options.align, **params, **place
         )
-        return layout
-    return api.strided(shape, dtype, options.strides, axes=options.axes, **place)
+    if options.align is not None:
+        raise LayoutError(
+            f"{options.flag('align')} fills in strides of -1, so it needs {options.flag('strides')}."
+        )
+    name, axes = options.format, options.axes
+    if options.aligned_shape is not None:
+        name, axes = "BPU", _reported_axes(options, "aligned_shape")
+        params["aligned_shape"] = options.aligned_shape
+    elif name is None:
+        name = "BPU" if "chip" in params else axes if params and axes else "ND"
+    layout: AnyLayout = api.layout(name, shape, dtype, axes=axes, **place, **params)
+    return layout
+
+
+def _reported_axes(options: LayoutOptions, placing: str) -> str | None:
+    """Runtimes print NHWC or NCHW beside strides and aligned shapes, where it only names the axes."""
+    if options.format is None:
+        return options.axes
+    format = formats.lookup(options.format, options.axes)
+    if format.name in ("ND", "BPU"):
+        return options.axes
+    if not format.plain or (options.axes or format.name).upper() != format.name:
+        raise LayoutError(
+            f"{options.flag(placing)} and {options.flag('format')} {format.name} each say where the elements "
+            "are. Give one of them."
+        )
+    return format.name

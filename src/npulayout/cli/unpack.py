@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from npulayout.cli.batches import Force, Scheduler, Workers
+from npulayout.cli.batches import Force, Scheduler, Workers, reporting_interruption
 from npulayout.cli.options import (
     Exclude,
     LayoutOptions,
@@ -18,6 +18,7 @@ from npulayout.cli.options import (
 
 
 @with_layout_options
+@reporting_interruption()
 def unpack(
     source: Annotated[
         Path, typer.Argument(metavar="IN", help="A buffer, a CANN dump, a packed checkpoint or a folder.")

@@ -111,7 +111,7 @@ def explain(layout: Layout | PlanarLayout, quant: Quant | None = None) -> Explan
     notes = layout.notes
     if not padding.nested:
         notes += ("A stride is shorter than what lies inside it, so elements interleave or share bytes.",)
-    picture = draw(layout) if padding.nested else None
+    picture = draw(layout) if padding.nested and layout.padding_bytes else None
     return Explanation(
         layout, quant, arithmetic, padding.axes, padding.gaps, max(tail, 0), picture, (), notes
     )
@@ -158,7 +158,7 @@ def _product(shape: Shape, layout: Layout) -> str:
 def _axes_text(layout: Layout, axes: tuple[int, ...]) -> str:
     names = [f"{axis}" if layout.axes == "ND" else f"{axis} ({layout.axes[axis]})" for axis in axes]
     if not names:
-        return "an axis that the format adds"
+        return "an unnamed axis"
     return f"{'axis' if len(names) == 1 else 'axes'} {' and '.join(names)}"
 
 

@@ -1,12 +1,15 @@
 """Where a layout's padding comes from: longer axes, gaps after rows, a start and a tail."""
 
 import math
+from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
 from npulayout.core.dtypes import bits
+from npulayout.core.errors import LayoutError
 from npulayout.core.layout import Layout
 from npulayout.core.shapes import ceil_div
+from npulayout.formats import build
 
 
 class PaddedAxis(NamedTuple):
@@ -67,7 +70,7 @@ def find_padding(layout: Layout) -> Padding:
     if not layout.size:
         return Padding((), (), 0, True)
     loops = [*levels(layout), Level((), 1, bits(layout.dtype), False)]
-    places = _places(layout)
+    places = _places(_with_traceable_axes(layout))
     gaps, nested = [], True
     for outer, inner in pairwise(loops):
         used = inner.extent * inner.stride
@@ -85,6 +88,19 @@ def find_padding(layout: Layout) -> Padding:
     if not nested:
         return Padding((), (), layout.min_nbytes - layout.start, False)
     return Padding(tuple(each for each in padded if each.stored > each.length), tuple(gaps), body, True)
+
+
+def _with_traceable_axes(layout: Layout) -> Layout:
+    """An axis of length 1 leaves no trace in the blocks. Where it is padded, length 2 fits the same ones."""
+    for axis in [axis for axis, length in enumerate(layout.shape) if length == 1]:
+        if layout.format is None or all(each.factors for each in layout.storage_axes):
+            break
+        shape = (*layout.shape[:axis], 2, *layout.shape[axis + 1 :])
+        with suppress(LayoutError):
+            longer = build(layout.format, shape, layout.dtype, layout.axes, dict(layout.params))
+            if isinstance(longer, Layout) and longer.storage_shape == layout.storage_shape is not None:
+                layout = longer
+    return layout
 
 
 def _places(layout: Layout) -> dict[tuple[int, ...], int]:

@@ -48,7 +48,7 @@ def draw(layout: Layout) -> Picture | None:
     pitches = [*sorted(each for each in strides if _SHORTEST_ROW * width <= each < span), span]
     try:
         first = _with_rows_of(layout, pitches[0], span)
-        for pitch in pitches if layout.padding_bytes else ():
+        for pitch in pitches:
             picture = first if pitch == pitches[0] else _with_rows_of(layout, pitch, span)
             if any(row.cells.strip(DATA) for row in picture.rows):
                 return picture

@@ -13,8 +13,8 @@ from npulayout.formats import lookup, variants
 
 _ALIGNMENTS = [1 << power for power in range(1, 13)]
 _MULTIPLES = [1 << power for power in range(1, 8)]
-# One type stands for all of its width.
-_WIDTHS = [DTYPES[name] for name in ("int8", "float16", "float32")]
+# One type stands for all of its width. The widest needs the least padding, so it comes first.
+_WIDTHS = [DTYPES[name] for name in ("float32", "float16", "int8")]
 
 
 class SizeMatch(NamedTuple):
@@ -33,7 +33,7 @@ def layouts_of_size(nbytes: Any, shape: Any, dtype: Any = None, axes: str | None
         return []
     searches = (_dense, _aligned_pitch, _formats, _aligned_end, _one_padded_axis, _two_padded_axes)
     matches: list[SizeMatch] = []
-    for search, each in product(searches, types):
+    for each, search in product(types, searches):
         for match in search(nbytes, shape, each, axes):
             if not any(_repeats(match.layout, known.layout) for known in matches):
                 matches.append(match)

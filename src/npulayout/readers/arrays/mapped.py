@@ -5,6 +5,7 @@ import mmap
 import os
 import shutil
 import stat
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -114,6 +115,15 @@ def _reserve(descriptor: int, nbytes: int, folder: Path) -> None:
                 raise
     for offset in range(0, nbytes, MAP_FROM):
         write_at(descriptor, offset, bytes(min(MAP_FROM, nbytes - offset)))
+
+
+def scratch(nbytes: int) -> Array:
+    """Bytes to work in, which a temporary file backs if they are many."""
+    if nbytes < MAP_FROM:
+        return np.empty(nbytes, np.uint8)
+    with tempfile.TemporaryFile() as file:
+        _reserve(file.fileno(), nbytes, Path(tempfile.gettempdir()))
+        return _mapped(file.fileno(), 0, nbytes, mmap.ACCESS_WRITE)
 
 
 def write_at(descriptor: int, offset: int, data: bytes | Array) -> None:
