@@ -1,0 +1,171 @@
+"""`check`: what an author's own tiling fields would do on a chip."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from npulayout.core.errors import nearest
+from npulayout.core.shapes import Shape
+from npulayout.tiling import limits
+from npulayout.tiling.chips import Chip
+from npulayout.tiling.coverage import check_coverage
+from npulayout.tiling.fields import NAMES, collect, read_fields
+from npulayout.tiling.findings import Finding
+from npulayout.tiling.kernel import (
+    OPS,
+    Buffers,
+    Kernel,
+    describe_kernel,
+    filled_shape,
+    one_of,
+    optional_count,
+)
+from npulayout.tiling.matmul_check import check_matmul
+from npulayout.tiling.partition import CoreGroup, Partition
+from npulayout.tiling.reading import HABITS, Reading
+from npulayout.tiling.schemes import read_partition
+from npulayout.tiling.structs import decode
+
+FieldSource = Mapping[str, Any] | str | bytes | bytearray | memoryview
+
+
+@dataclass(frozen=True)
+class Report:
+    """The outcome of `check`.
+
+    `findings` has the errors first. `missed_elements` counts those that no core is given. `ub_bytes` is
+    the sum of `buffers` on the fullest core. `fields` holds the values that were read, `groups` the cores'
+    loops that follow from them, and `assumptions` whatever the fields left open.
+    """
+
+    scheme: str
+    findings: tuple[Finding, ...]
+    missed_elements: int
+    ub_bytes: int
+    block_dim: int
+    fields: dict[str, int]
+    buffers: tuple[Buffers, ...] = ()
+    groups: tuple[CoreGroup, ...] = ()
+    assumptions: tuple[str, ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        """True if no finding is an error."""
+        return not any(finding.severity == "error" for finding in self.findings)
+
+
+def check(
+    fields: FieldSource,
+    shape: Any,
+    dtype: Any,
+    chip: str | Chip,
+    *,
+    inputs: int = 1,
+    outputs: int = 1,
+    temps: int = 0,
+    double_buffer: bool = True,
+    cores: int | None = None,
+    tile_length: int | None = None,
+    op: str = "elementwise",
+    kernel: str | Iterable[str] = (),
+    struct: str | None = None,
+) -> Report:
+    """Find the faults of a tiling. The scheme is recognised from the field names.
+
+    `fields` is a mapping, JSON, `name=value` text from a log, or raw TilingData bytes with their C++
+    declaration as `struct`. `cores` and `tile_length` stand in where the fields omit them. `kernel` says
+    what the fields cannot show: "copy-pad", "counts-last-tile" or "halves-tiles". `op="layer_norm"` adds
+    gamma and beta to a row-wise budget. For a matmul's fields, `shape` is the result's (M, N).
+    """
+    # A matmul is known by its fields, so saying so changes nothing.
+    op = one_of(op, (*OPS, "matmul"), "op").replace("matmul", "elementwise")
+    job = describe_kernel(dtype, chip, op, inputs, outputs, temps, double_buffer)
+    lengths = filled_shape(shape)
+    values, others = named_values(fields, struct)
+    notes = [*_unused(others), *filter(None, [job.chip.caveat])]
+    if "baseM" in values:
+        missed, block_dim, findings = check_matmul(values, lengths, job)
+        return Report(
+            "matmul", _errors_first(findings), missed, 0, block_dim, values, assumptions=tuple(notes)
+        )
+    partition = read_partition(start_reading(values, job, lengths, cores, tile_length, kernel))
+    partition.assumptions += notes
+    return judge(partition, job, math.prod(lengths), values)
+
+
+def named_values(fields: FieldSource, struct: str | None) -> tuple[dict[str, int], list[str]]:
+    if struct is not None:
+        return collect(decode(fields, struct))
+    if isinstance(fields, bytes | bytearray | memoryview):
+        fields = bytes(fields).decode("utf-8-sig", errors="replace")
+    return read_fields(fields)
+
+
+def start_reading(
+    values: dict[str, int],
+    job: Kernel,
+    shape: Shape,
+    cores: int | None,
+    tile_length: int | None,
+    habits: str | Iterable[str],
+) -> Reading:
+    return Reading(
+        values,
+        job,
+        math.prod(shape),
+        shape[-1] if shape else 1,
+        optional_count(cores, "The number of cores"),
+        optional_count(tile_length, "The tile length"),
+        checked_habits(habits),
+    )
+
+
+def checked_habits(habits: str | Iterable[str]) -> frozenset[str]:
+    listed = habits if isinstance(habits, Iterable) and not isinstance(habits, str) else [habits]
+    return frozenset(
+        one_of(each, HABITS, "kernel habit") for entry in listed for each in str(entry).split(",")
+    )
+
+
+def judge(partition: Partition, job: Kernel, length: int, values: dict[str, int]) -> Report:
+    """Run every check on a partition."""
+    budget = job.budget(partition.buffer_length, partition.row_length)
+    if partition.scratch_bytes:
+        budget += (Buffers("shared scratch", 1, partition.scratch_bytes),)
+    ub_bytes = sum([item.number * item.each_bytes for item in budget])
+    block_dim = partition.block_dim
+    missed, placement = check_coverage(partition, job, length)
+    findings = [
+        *partition.findings,
+        *limits.check_memory(partition, job, budget, ub_bytes),
+        *placement,
+        *limits.check_copies(partition, job),
+        *limits.check_launch(block_dim, job),
+        *limits.check_queues(job, budget),
+    ]
+    return Report(
+        partition.scheme,
+        _errors_first(findings),
+        missed,
+        ub_bytes,
+        block_dim,
+        values,
+        budget,
+        tuple([group for group in partition.groups if group.cores]),
+        tuple(dict.fromkeys(partition.assumptions)),
+    )
+
+
+def _errors_first(findings: list[Finding]) -> tuple[Finding, ...]:
+    return tuple(sorted(findings, key=lambda finding: finding.severity))
+
+
+def _unused(names: list[str]) -> list[str]:
+    """Says which names were passed over, since a misspelt tile length would change the verdict."""
+    distinct = [name[:60] for name in dict.fromkeys(names)]
+    if not distinct:
+        return []
+    listed = ", ".join(distinct[:12]) + (", ..." if len(distinct) > 12 else "")
+    lookalike = next((name for name in distinct if "tile" in name.lower()), None)
+    return [f"No scheme uses {listed}.{nearest(lookalike, NAMES) if lookalike else ''}"]

@@ -1,0 +1,78 @@
+"""`emit`: C++ for a plan, from the templates beside this file."""
+
+import re
+
+from npulayout.core.dtypes import dtype_name, is_integer
+from npulayout.tiling.errors import TilingError
+from npulayout.tiling.kernel import MAX_REPEATS, ROW_STATISTICS
+from npulayout.tiling.planner import Tiling
+
+_FILES = ("tiling_math.h", "tiling.h", "host.cpp", "kernel.cpp")
+_FLOAT_TYPES = {"float16": "half", "bfloat16": "bfloat16_t", "float32": "float", "float64": "double"}
+
+
+def emit(tiling: Tiling, name: str = "MyOp") -> dict[str, str]:
+    """The source files, by file name, of an operator `name` that tiles any shape as this plan does.
+
+    They are the host arithmetic (free of CANN), the TilingData declaration, the tiling function and the
+    kernel's copy-compute-copy loop. The last three have not been compiled with CANN.
+    """
+    import jinja2
+
+    if not isinstance(tiling, Tiling):
+        raise TilingError(
+            "Code is generated for the result of `plan`. A matmul runs on the vendor's Matmul API."
+        )
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z]\w{0,63}", name, re.ASCII):
+        raise TilingError(
+            f"The operator's name {name!r} must be a C++ identifier of at most 64 characters, "
+            "such as GeluCustom."
+        )
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("npulayout.tiling"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    stem = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
+    context = {"name": name, "stem": stem, **_context(tiling)}
+    return {f"{stem}_{file}": environment.get_template(f"{file}.j2").render(context) for file in _FILES}
+
+
+def _context(tiling: Tiling) -> dict[str, object]:
+    kernel, rows = tiling._kernel, tiling.op != "elementwise"
+    type_name = dtype_name(kernel.dtype)
+    c_type = (
+        f"{type_name}_t" if is_integer(kernel.dtype) and kernel.bits >= 8 else _FLOAT_TYPES.get(type_name)
+    )
+    inputs, outputs = _numbered("x", kernel.inputs), _numbered("y", kernel.outputs)
+    temps = _numbered("temp", kernel.temps)
+    statistics = ROW_STATISTICS[tiling.op].split(" and ") if rows else []
+    affine = ["gamma", "beta"] if tiling.op == "layer_norm" else []
+    # A chip's name is the user's text, and lands in a comment.
+    chip_name = re.sub(r"[^A-Za-z0-9_-]", "_", str(kernel.chip.name)[:40])
+    return {
+        "summary": f"{tiling.op} work on {type_name}, for the {chip_name}",
+        "kernel": kernel,
+        "cores": tiling._core_limit,
+        "max_repeats": MAX_REPEATS,
+        "fields": list(tiling.fields),
+        "big_small": "tailBlockNum" in tiling.fields,
+        "rows": rows,
+        "amount": "rows" if rows else "length",
+        "run": "columns" if rows else "length",
+        "c_type": c_type or "uint8_t",
+        "raw": c_type is None,
+        "packed": kernel.bits == 4,
+        "inputs": inputs,
+        "outputs": outputs,
+        "temps": temps,
+        "statistics": statistics,
+        "affine": affine,
+        "scratch": temps + statistics + affine,
+        "arguments": inputs + affine + outputs,
+    }
+
+
+def _numbered(stem: str, number: int) -> list[str]:
+    return [stem] if number == 1 else [f"{stem}{index}" for index in range(number)]

@@ -1,0 +1,144 @@
+"""An author's tiling fields, from a mapping or from text, under the vendor's spelling of their names."""
+
+import functools
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from npulayout.tiling.errors import TilingError
+
+MAX_TEXT = 1 << 24
+
+_NAMES = """
+    blockDim totalLength alignNum endPadding blockLength tileNum tileLength lastTileLength isEvenCore coef
+    formerNum formerLength formerTileNum formerTileLength formerLastTileLength
+    tailNum tailLength tailTileNum tailTileLength tailLastTileLength
+    smallCoreDataNum bigCoreDataNum finalBigTileNum finalSmallTileNum tileDataNum
+    smallTailDataNum bigTailDataNum tailBlockNum
+    usedNumBlocks coreRowNum tailCoreRowNum singleLoopCoreRowNum singleCoreLoopCount singleCoreLoopTail
+    tailCoreSingleLoopCoreRowNum tailCoreSingleCoreLoopCount tailCoreSingleCoreLoopTail
+    rowLength columnLength sharedTmpBufferSize
+    M N Ka Kb singleCoreM singleCoreN singleCoreK baseM baseN baseK depthA1 depthB1
+    stepM stepN stepKa stepKb dbL0A dbL0B dbL0C isBias
+"""
+NAMES = tuple(_NAMES.split())
+_BY_KEY = {name.lower(): name for name in NAMES} | {
+    "numblocks": "blockDim",
+    "usedcorenum": "blockDim",
+    "usedblockdim": "usedNumBlocks",
+}
+_FLAGS = ("isEvenCore", "isBias")
+# These are too short to pick out of a log unless a matmul's other fields are there too.
+_SHORT = ("M", "N", "Ka", "Kb")
+
+_NOISE = re.compile(r"\x1b\[[0-9;]*m|^[ \t]*(?://|#(?!#)).*$", re.MULTILINE)
+# The JSON of `tile plan` has other numbers beside its fields.
+_OWN_JSON = re.compile(r'"block_dim": \d+,\s*"fields": (\{[^{}]*\})')
+_PHRASE = re.compile(r"[A-Za-z_]\w*(?:[ -][A-Za-z_]\w*)*", re.ASCII)
+_ASSIGNS = re.compile(r"""["'`*\]]*[ \t]*(?:[=:]|->)""")
+_VALUE = re.compile(
+    r"""["'`*\]]{0,3}[ \t]*(?:(?:=>|->|[=:]=?)\s*|[,;|为是][ \t]*)?[(\[{"']?[ \t]*
+    (?P<value>true|false|True|False|[-+]?[0-9]
+        # Whatever continues the number is taken too, so 1.5, 4*16 and 256 bytes are refused, not cut.
+        (?:\w|[.,'][0-9]|[ \t]*[-+*/×,][ \t]*[0-9]|[ ][0-9]|[ ]?(?i:bytes?|[KM]i?B|B)\b|[ ]?字节)*)""",
+    re.ASCII | re.VERBOSE,
+)
+_INTEGER = re.compile(r"([-+]?(?:[0-9]{1,20}|[1-9][0-9]{0,2}(?:[,'_][0-9]{3}){1,6}))(?:\.00?|[uU]?[lL]{0,2})")
+_HEXADECIMAL = re.compile(r"(0[xX][0-9a-fA-F]{1,16})[uU]?[lL]{0,2}")
+
+
+@functools.lru_cache(maxsize=1024)
+def _known(name: str) -> str | None:
+    key = re.sub(r"[\s_-]", "", name).lower()
+    return _BY_KEY.get(key) or _BY_KEY.get(key.removeprefix("set"))
+
+
+def read_fields(source: Mapping[str, Any] | str) -> tuple[dict[str, int], list[str]]:
+    """The fields that some scheme uses, and the names of the others."""
+    if isinstance(source, str):
+        return collect(text_pairs(source))
+    if not isinstance(source, Mapping):
+        raise TilingError(
+            f"The fields must be a mapping, text, or bytes with struct=, not {type(source).__name__}."
+        )
+    return collect(source.items())
+
+
+def collect(pairs: Iterable[tuple[Any, Any]]) -> tuple[dict[str, int], list[str]]:
+    """Sort (name, value) pairs into known fields and other names. A nested mapping is opened."""
+    values: dict[str, int] = {}
+    others = []
+    pending = list(pairs)
+    for spelling, value in pending:
+        name = _known(str(spelling))
+        if name is None:
+            if type(value) is not int and isinstance(value, Mapping) and len(pending) < 10_000:
+                pending.extend(value.items())
+            else:
+                others.append(str(spelling))
+            continue
+        if type(value) is not int or not 0 <= value < 1 << 64:
+            value = _count(name, value)
+        if values.setdefault(name, value) != value:
+            raise TilingError(
+                f"{name} is given as both {values[name]} and {value}. Keep the fields of one launch only."
+            )
+    return values, others
+
+
+def _count(name: str, value: Any) -> int:
+    number = None
+    if str(value).lower() in ("true", "false"):
+        number = int(str(value).lower() == "true") if name in _FLAGS else None
+    elif isinstance(value, str):
+        if match := _HEXADECIMAL.fullmatch(value.strip()):
+            number = int(match[1], 16)
+        elif match := _INTEGER.fullmatch(value.strip()):
+            number = int(re.sub("[,'_]", "", match[1]))
+    elif isinstance(value, int | np.integer) or (
+        isinstance(value, float | np.floating) and float(value).is_integer()
+    ):
+        number = int(value)
+    if number is None or not 0 <= number < 1 << 64:
+        raise TilingError(
+            f"{name} is {repr(value)[:60]}, but must be one whole number from 0 to 2**64 - 1, with no unit."
+        )
+    return number
+
+
+def text_pairs(text: str) -> list[tuple[str, str]]:
+    """The (name, value) pairs in JSON, in a log or in a table, whatever surrounds them."""
+    if len(text) > MAX_TEXT:
+        raise TilingError(f"The text has over {MAX_TEXT} characters. Keep the lines that print the fields.")
+    text = _NOISE.sub("", unicodedata.normalize("NFKC", text)).replace("−", "-")
+    text = re.sub(r"[ \t]{2,}", "\t", re.sub("[“”‘’]", '"', text))
+    if text.lstrip().startswith("{") and text.count("{") > text.count("}"):
+        raise TilingError(
+            "The fields open with '{' and never close, so the text was cut short. Copy all of it."
+        )
+    if reported := _OWN_JSON.search(text):
+        text = reported[1]
+    pairs = list(_scan(text))
+    if any(name == "baseM" for name, _ in pairs):
+        return pairs
+    return [pair for pair in pairs if pair[0] not in _SHORT]
+
+
+def _scan(text: str) -> Iterator[tuple[str, str]]:
+    for phrase in _PHRASE.finditer(text):
+        words = phrase[0].removesuffix(" is").replace("-", " ").split()[-7:]
+        # "the former tile length" names formerTileLength, so the longest known ending wins.
+        name = next(filter(None, (_known("".join(words[skip:])) for skip in range(len(words)))), None)
+        value = _VALUE.match(text, phrase.end())
+        assigned = _ASSIGNS.match(text, phrase.end())
+        if name and value:
+            yield name, value["value"]
+        elif name and assigned and name not in _SHORT:
+            line = text.count("\n", 0, phrase.start()) + 1
+            found = text[phrase.start() : phrase.end() + 30].splitlines()[0]
+            raise TilingError(f"Line {line} gives {name} no number: {found[-80:]!r}. Write {name}=VALUE.")
+        elif value and assigned and not re.fullmatch(r"cpp|cc|h|py|asc|T\d+", words[-1]):
+            yield words[-1], value["value"]

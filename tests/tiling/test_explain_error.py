@@ -1,0 +1,59 @@
+import pytest
+
+import npulayout as nl
+from npulayout import tiling
+from npulayout.tiling.troubles import CODES, SYMPTOMS
+
+
+def test_every_entry_is_found_by_name_and_by_number():
+    for trouble in (*CODES, *SYMPTOMS):
+        assert tiling.explain_error(trouble.name) == (trouble,)
+        assert trouble.commands
+    assert all(tiling.explain_error(trouble.code) == (trouble,) for trouble in CODES)
+
+
+def test_361001_does_not_claim_an_overflow():
+    (trouble,) = tiling.explain_error("[ERROR] Execute Operator failed. error code is 361001")
+    assert "generic launch failure" in trouble.meaning
+    assert "likely cause, not a proven one" in trouble.causes[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "codes"),
+    [
+        ("10:02:11.507015 failed: 507035, then ret=361001. Again 507035.", [507035, 361001]),
+        ("错误码：５６１００２。", [561002]),
+        ("报错361001怎么办", [361001]),
+        ("retCode=0x0007BC87", [507015]),
+    ],
+)
+def test_codes_in_text(text, codes):
+    assert [each.code for each in tiling.explain_error(text)] == codes
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("cannot reshape array of size 458752", "shape mismatch"),
+        ("the shapes don't match", "shape mismatch"),
+        ("形状不匹配", "shape mismatch"),
+        ("my results are all wrong", "garbage output"),
+        ("输出乱码", "garbage output"),
+        ("output is all zeros", "zero output"),
+        ("输出全为0", "zero output"),
+        ("NaN", "NaN or infinity"),
+        ("结果出现nan", "NaN or infinity"),
+        ("data type DT_DOUBLE is not supported", "unsupported dtype"),
+        ("slower than the CPU", "unexpectedly slow"),
+    ],
+)
+def test_symptoms(text, name):
+    assert [each.name for each in tiling.explain_error(text)] == [name]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"), [("507999", "on the device"), ("13610012", "lists"), ("info", "lists"), ("", "lists")]
+)
+def test_unknown_text_is_refused(text, words):
+    with pytest.raises(nl.Error, match=words):
+        tiling.explain_error(text)
