@@ -59,7 +59,7 @@ def dense(t):
 @formula("1N", "")
 @formula("kLINEAR", "")
 def channels_first(t):
-    return t.in_order("NCDHW") if t.axes else dense(t)
+    return t.in_order("NCDHWL") if t.axes else dense(t)
 
 
 @formula("NC1HWC0")
@@ -122,6 +122,16 @@ def fractal_zz(t, c0=None):
 
 @formula("FRACTAL_ZN", "")
 def fractal_zn(t, c0=None):
+    if sorted(t.axes) == sorted("NCHW"):
+        c0 = t.c0(c0)
+        return (up(t.C, c0), t.H, t.W, up(t.N, 16), 16, c0), (
+            t.c // c0,
+            t.h,
+            t.w,
+            t.n // 16,
+            t.n % 16,
+            t.c % c0,
+        )
     c0, (batch, b, rows, columns, r, k) = t.c0(c0), t.matrix()
     return (*batch, up(rows, c0), up(columns, 16), 16, c0), (*b, r // c0, k // 16, k % 16, r % c0)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from itertools import product
+from numbers import Integral
 from typing import Any
 
 from npulayout.core.dtypes import Dtype, resolve_dtype
@@ -49,7 +50,7 @@ def _says_nothing(name: str, value: Any) -> bool:
     """Whether this is another format's parameter, left unset, as in a table with one column for each."""
     if value is None:
         return any(name == each.name for format in all_formats() for each in format.parameters)
-    return name == "groups" and isinstance(value, int) and value == 1
+    return name == "groups" and isinstance(value, Integral) and int(value) == 1
 
 
 def _with_number_bits(format: Format, number: FormatNumber, params: dict[str, Any]) -> dict[str, Any]:

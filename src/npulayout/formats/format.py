@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from npulayout.core.errors import LayoutError, nearest
 from npulayout.core.layout import Layout
-from npulayout.core.shapes import Shape, whole_number
+from npulayout.core.shapes import MAX_BYTES, Shape, whole_number
 from npulayout.formats.planar import PlanarLayout
 from npulayout.formats.request import Request
 
@@ -35,6 +35,8 @@ class Parameter:
         return replace(self, plausible=None)
 
     def checked(self, value: Any) -> Any:
+        if isinstance(value, int) and abs(value) > MAX_BYTES:
+            raise LayoutError(f"{self.name} is beyond the limit of 2**56.")
         if self.parse is not None:
             return self.parse(value)
         if self.type is int:

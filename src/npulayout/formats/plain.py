@@ -16,10 +16,10 @@ def dense(tensor: Request) -> Layout:
 
 
 def channels_first(tensor: Request) -> Layout:
-    """N, C, D, H, W if the axes have such names, and otherwise the order of the shape."""
-    if tensor.axes == "ND" or not set(tensor.axes) <= set("NCDHW"):
-        return dense(tensor)
-    return _in_order("NCDHW", tensor)
+    """N, C and then space if the axes have such names, and otherwise the order of the shape."""
+    order = "NCDHWL"
+    named = sum(tensor.position(letter) is not None for letter in order)
+    return _in_order(order, tensor) if named == len(tensor.shape) else dense(tensor)
 
 
 def _in_order(order: str, tensor: Request) -> Layout:

@@ -1,6 +1,7 @@
 """Finds a format by any of the names that SDKs print."""
 
 import re
+import unicodedata
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +16,7 @@ _QUALIFIER = re.compile(r"^(?:\w+(?:\.|::))+")
 _SDK_PREFIX = re.compile(
     r"^(?:ACL_FORMAT|ACL|FORMAT|RKNN_TENSOR|HB_DNN_LAYOUT|HB_DNN_IMG_TYPE|BM_STORE|STORE_MODE|TILEOP)_"
 )
-_TAG_PREFIX = re.compile(r"^(?:mkl)?dnnl?_")
+_TAG_PREFIX = re.compile(r"dnnl_|mkldnn_|(?:\w+::)*format_tag::")
 _NUMBER = re.compile(r"-?[0-9]{1,20}|0[xX][0-9a-fA-F]{1,16}")
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_]{0,63}")
 _AXIS_FAMILIES = (set("NCDHW"), set("NCL"), set("GOIDHW"))
@@ -72,20 +73,18 @@ def lookup(name: Any, axes: str | None = None) -> Format:
     """The format for a name, a tag or an Ascend number. `axes` admits orders of any other letters."""
     name = spelled(name)
     number = format_number(name)
-    text = number.name if number else _QUALIFIER.sub("", name.strip()[:200])
+    full = f"FORMAT_{number.name}" if number else unicodedata.normalize("NFKC", name.strip()[:200])
+    letters = axes.strip().upper() if isinstance(axes, str) and axes.upper() != "ND" else ""
+    if prefix := _TAG_PREFIX.match(full):
+        return tag_format(full[prefix.end() :], letters)
+    text = _QUALIFIER.sub("", full)
     bare = _SDK_PREFIX.sub("", text.upper())
-    # TensorRT's Python names lack the k, and its HWC takes an NCHW shape where the plain HWC does not.
-    spellings = [f"k{bare}"] * (not number and "TensorFormat" in name) + [text, bare]
-    # RKNN's UNDEFINED is the model's own order, but Ascend's is the lack of a format.
-    is_marker = bare == "UNDEFINED" and (number or text.upper().startswith(("ACL", "FORMAT")))
-    for spelling in () if is_marker else spellings:
-        if found := _BY_KEY.get(_key(spelling)):
-            return found
+    if found := _registered(full, text, bare):
+        return found
     if reason := _REFUSALS.get(_key(bare)):
         raise LayoutError(reason)
-    letters = axes.strip().upper() if isinstance(axes, str) and axes.upper() != "ND" else ""
-    if is_tag(tag := _TAG_PREFIX.sub("", text)):
-        return tag_format(tag, letters)
+    if is_tag(text):
+        return tag_format(text, letters)
     if _is_order(bare, letters):
         return plain.permutation(bare)
     names = [each for format in _FORMATS for each in (format.name, *format.aliases)]
@@ -93,6 +92,16 @@ def lookup(name: Any, axes: str | None = None) -> Format:
         f"Unknown format {text!r}.{nearest(bare, names)} `npulayout formats` lists the names. "
         "A tag such as nChw16c, in that letter case, describes any other blocking."
     )
+
+
+def _registered(full: str, text: str, bare: str) -> Format | None:
+    """`text` is `full` without its namespace, and `bare` is that without its SDK's prefix."""
+    # RKNN's UNDEFINED is the model's own order, but Ascend's is the lack of a format.
+    if bare == "UNDEFINED" and text.upper().startswith(("ACL", "FORMAT")):
+        return None
+    # TensorRT's Python names lack the k, and its HWC takes an NCHW shape where the plain HWC does not.
+    spellings = [f"k{bare}"] * ("tensorformat" in full.lower()) + [text, bare]
+    return next((_BY_KEY[key] for key in map(_key, spellings) if key in _BY_KEY), None)
 
 
 def _is_order(name: str, axes: str) -> bool:

@@ -1,15 +1,16 @@
 """oneDNN's tag notation, such as nChw16c, OIhw4i16o4i and aBcd8b."""
 
+import math
 import re
 import string
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from functools import lru_cache, partial
 from typing import Any
 
 from npulayout.core.errors import LayoutError
 from npulayout.core.layout import Layout
-from npulayout.formats.format import DOCUMENTS_ONLY, Format, Parameter
+from npulayout.formats.format import DOCUMENTS_ONLY, Example, Format, Parameter
 from npulayout.formats.request import Request
 
 _TAG = re.compile(r"([A-Za-z]{1,16})((?:[0-9]{1,9}[a-z]){0,16})")
@@ -40,9 +41,10 @@ PITCHES = Parameter(
 
 
 def is_tag(text: str) -> bool:
-    """Whether `text` is meant as a tag: letters and then blocks, or an order of a, b, c..."""
+    """Whether `text` can only be a tag: it has blocks, or is like acdb or hwio."""
     match = _TAG.fullmatch(text)
-    return bool(match and (match[2] or (text.islower() and _is_positional(text))))
+    is_weight = {"o", "i"} <= set(text) <= set("goidhw")
+    return bool(match and (match[2] or is_weight or (text.islower() and _is_positional(text))))
 
 
 def _is_positional(letters: str) -> bool:
@@ -54,17 +56,11 @@ def tag_format(tag: str, axes: str | None = None) -> Format:
     """The format that `tag` spells. `axes` orders letters that have no customary order."""
     digits = _parse(tag)
     letters = "".join(digit for digit in digits if isinstance(digit, str))
-    described = partial(
-        Format,
-        tag,
-        parameters=(PITCHES,),
-        vendor="Tag",
-        summary="A tag.",
-        storage=tag,
-        evidence=DOCUMENTS_ONLY,
-    )
+    described = partial(Format, tag, parameters=(PITCHES,), vendor="Tag", evidence=DOCUMENTS_ONLY)
+    described = partial(described, summary="Blocks in oneDNN's notation.", storage=_storage(digits))
     if _is_positional(letters):
-        return described(partial(_by_position, digits, len(letters)), axes="ND")
+        example = _example(digits, sorted(letters))
+        return described(partial(_by_position, digits, len(letters)), axes="ND", example=example)
     order = next((each for each in _LOGICAL_ORDERS if set(letters) <= set(each)), None)
     if order is None and sorted(axes or "") != sorted(letters):
         raise LayoutError(
@@ -74,7 +70,31 @@ def tag_format(tag: str, axes: str | None = None) -> Format:
     logical = "".join(letter for letter in order or axes or "" if letter in letters)
     # Weights get the letters that every other format gives them, so that `convert` can match the axes.
     default = logical.replace("O", "N").replace("I", "C") if order else logical
-    return described(partial(_lay_out, digits), axes=default)
+    return described(partial(_lay_out, digits), axes=default, example=_example(digits, logical))
+
+
+def _block(digits: Digits, letter: str) -> int:
+    return math.prod(digit[1] for digit in digits if isinstance(digit, tuple) and digit[0] == letter)
+
+
+def _storage(digits: Digits) -> str:
+    def extent(digit: Any) -> str:
+        if isinstance(digit, tuple):
+            return str(digit[1])
+        return digit if _block(digits, digit) == 1 else f"ceil({digit}/{_block(digits, digit)})"
+
+    return ", ".join(map(extent, digits))
+
+
+def _example(digits: Digits, letters: Sequence[str]) -> Example:
+    """Blocked axes long enough to show their lowest digits, and 2 elements along the last few others."""
+    free = [letter for letter in letters if _block(digits, letter) == 1][
+        -(2 if len(digits) > len(letters) else 3) :
+    ]
+    lengths = (
+        min(_block(digits, letter), 4) + (letter in free or _block(digits, letter) > 1) for letter in letters
+    )
+    return Example(tuple(lengths))
 
 
 def _parse(tag: str) -> Digits:

@@ -32,6 +32,9 @@ def _fractal_zz(tensor: Request) -> Layout:
 
 
 def fractal_zn(tensor: Request) -> Layout:
+    if len(tensor.shape) == 4 and all(tensor.position(letter) is not None for letter in "NCHW"):
+        tensor.note(f"The axes {tensor.axes} make this a convolution weight, with the bytes of FRACTAL_Z.")
+        return tensor.blocked("C", "H", "W", "N", ("N", TILE_ROWS), ("C", block_size(tensor)))
     return tensor.blocked(*_batch(tensor), ROWS, COLUMNS, (COLUMNS, TILE_ROWS), (ROWS, block_size(tensor)))
 
 

@@ -20,8 +20,9 @@ def _name_axes(tensor: Request, channels: tuple[int, ...]) -> None:
     shape = tensor.shape
     if tensor.axes == "ND" and len(shape) == 2:
         tensor.axes = "HW"
-    elif tensor.axes == "ND" and len(shape) == 4:
-        tensor.axes = "NHWC" if shape[1] not in channels and shape[3] in channels else "NCHW"
+    elif tensor.axes == "ND" and len(shape) in (3, 4):
+        order = "NHWC" if shape[-3] not in channels and shape[-1] in channels else "NCHW"
+        tensor.axes = order[-len(shape) :]
     if not {"H", "W"} <= set(tensor.axes) <= set("NCHW") or tensor["C"] not in channels:
         raise LayoutError(
             f"{tensor.name} takes the shape of the picture: (H, W), (1, {channels[0]}, H, W) or "

@@ -1,0 +1,33 @@
+"""`npulayout formats`."""
+
+from typing import Annotated
+
+import typer
+
+
+def formats(
+    name: Annotated[
+        str | None,
+        typer.Argument(metavar="[NAME]", help="A format, a tag or an Ascend number to draw, or a vendor."),
+    ] = None,
+    json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """List every format with its parameters and evidence, or draw one."""
+    from npulayout.formats import all_formats, lookup
+    from npulayout.formats.registry import format_number
+    from npulayout.render.formats import describe, show_format, show_formats
+    from npulayout.render.terminal import show_json
+
+    listed = [each for each in all_formats() if name is None or each.vendor.lower() == name.lower()]
+    if listed and json:
+        show_json([describe(each) for each in listed])
+    elif listed:
+        show_formats(listed)
+    elif json:
+        show_json(describe(lookup(name)))
+    else:
+        show_format(lookup(name), format_number(name))
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(formats)

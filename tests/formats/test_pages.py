@@ -1,0 +1,19 @@
+import runpy
+from pathlib import Path
+
+import pytest
+
+from npulayout.formats import all_formats
+
+FOLDER = Path(__file__).resolve().parents[2] / "docs" / "formats"
+
+
+@pytest.mark.parametrize("page", sorted(FOLDER.glob("*.md")), ids=lambda page: page.name)
+def test_generated_sections_are_current(page):
+    text, regenerated = page.read_text("utf-8"), runpy.run_path(str(FOLDER / "generate.py"))["regenerated"]
+    assert regenerated(text) == text, "Run python docs/formats/generate.py"
+
+
+def test_every_format_is_drawn_on_its_vendors_page():
+    for format in all_formats():
+        assert f"### {format.name}\n" in (FOLDER / f"{format.vendor.lower()}.md").read_text("utf-8")
