@@ -1,7 +1,7 @@
 """`compare` on two large files, against the same metrics in plain NumPy.
 
 The targets, for two files of 1 GB: under 200 MB allocated, and at least twice as fast. Plain NumPy needs
-about 17 times the size of one file in memory.
+about 12 times the size of one file in memory.
 """
 
 import argparse

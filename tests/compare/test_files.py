@@ -7,6 +7,7 @@ import shlex
 import ml_dtypes
 import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 import npulayout as nl
 from npulayout.analysis.compare import compare
@@ -181,3 +182,57 @@ def test_bad_input(cli, folder, arguments, cause):
     status, out, err = cli("compare", *arguments)
     assert (status, out) == (2, "") and cause in err
     assert np.array_equal(np.load("golden.npy"), GOLDEN)
+
+
+def test_an_array_keeps_its_own_shape_unless_the_options_rearrange_it(cli):
+    np.save("nhwc.npy", GOLDEN.transpose(0, 2, 3, 1))
+    assert "shapes differ" in cli("compare", "nhwc.npy", "golden.npy", "--format", "NHWC").err
+    assert report(cli, "nhwc.npy", "golden.npy", "--format", "NHWC", "--axes", "NCHW")["max_abs_error"] == 0
+    assert "Check the dtype" in cli("compare", "golden.npy", "golden.npy", "--dtype", "int32").err
+
+
+def test_bfloat16_as_np_save_writes_it(cli):
+    np.save("void.npy", GOLDEN.astype(ml_dtypes.bfloat16))
+    for pair in (("void.npy", "golden.npy"), ("golden.npy", "void.npy"), ("void.npy", "void.npy")):
+        assert "--dtype" in cli("compare", *pair).err
+        assert report(cli, *pair, "--dtype", "bf16")["rtol"] == 0.008
+
+
+def test_a_packed_checkpoint_is_read_by_its_recorded_layouts(cli):
+    save_file({"a": GOLDEN.reshape(19, 42), "b": GOLDEN.reshape(42, 19)}, "model.safetensors")
+    assert (
+        cli(
+            "pack", "model.safetensors", "-o", "nz.safetensors", "--format", "FRACTAL_NZ", "--dtype", "fp16"
+        ).status
+        == 0
+    )
+    assert [pair["status"] for pair in report(cli, "nz.safetensors", "model.safetensors")["pairs"]] == [
+        "pass"
+    ] * 2
+    assert report(cli, "nz.safetensors", "model.safetensors", "--tensor", "b")["shape"] == [42, 19]
+
+
+def test_a_log_describes_the_buffer(cli, folder):
+    (folder / "info.txt").write_text(
+        "output[0]:\nname: out\nvalid shape: (1,19,6,7,)\naligned shape: (1,19,6,16,)\n"
+        "aligned byte size: 1824\n"
+        "tensor type: HB_DNN_TENSOR_TYPE_S8\ntensor layout: HB_DNN_LAYOUT_NCHW\nquanti type: SCALE\n"
+        "stride: (1824,96,16,1,)\nscale data: 0.04,\n"
+    )
+    codes = np.rint(GOLDEN / 0.04).astype(np.int8)
+    np.pad(codes, [(0, 0)] * 3 + [(0, 9)], constant_values=1).tofile("padded.bin")
+    codes.tofile("unpadded.bin")
+    np.save("codes.npy", codes)
+    assert (
+        report(cli, "padded.bin", "golden.npy", "--log", "info.txt")["padding"]["dirty_bytes"] == 19 * 6 * 9
+    )
+    assert report(cli, "unpadded.bin", "golden.npy", "--log", "info.txt")["padding"] is None
+    assert report(cli, "padded.bin", "codes.npy", "--log", "info.txt")["max_abs_error"] == 0
+
+
+def test_options_add_to_a_dumps_header(cli, folder):
+    stored = tensor(GOLDEN, "NC1HWC0", "NCHW", c0=16)
+    stored.shape = None
+    assert report(cli, write_dump(folder, "conv", [], [stored]), "golden.npy", "--shape", "1,19,6,7")[
+        "passed"
+    ]

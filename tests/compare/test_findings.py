@@ -177,5 +177,10 @@ def test_large_buffers_are_unpacked_into_a_file(golden, monkeypatch):
     layout = nl.layout("NC1HWC0", SHAPE, "float16")
     packed = nl.pack(damaged(golden, np.s_[:, 5]), layout, pad=1)
     in_memory = compare(packed, golden, layout=layout)
-    monkeypatch.setattr("npulayout.analysis.operands._LARGEST_IN_MEMORY", 0)
+    monkeypatch.setattr("npulayout.analysis.operands.buffers._LARGEST_IN_MEMORY", 0)
     assert compare(packed, golden, layout=layout) == in_memory
+
+
+def test_a_broadcast_layout_can_be_compared():
+    layout = nl.strided((2, 2), "int16", (0, 8), nbytes=16)
+    assert compare(np.arange(8, dtype=np.int16), np.int16([[0, 4], [0, 4]]), layout=layout).passed

@@ -198,3 +198,30 @@ def test_a_graph_pairs_fused_operators(cli, npu, cpu, tmp_path):
     assert "quantised" in reasons["quant:output:0"] and "split" in reasons["part:output:0"]
     out = cli("compare", npu, cpu, "--graph", tmp_path / "model.json").out
     assert "First divergence: Partitioned_pool (MaxPool)" in out
+
+
+def test_a_report_inside_a_folder_can_be_rewritten_but_a_tensor_cannot(cli, npu, cpu):
+    for folder in (npu, cpu):
+        np.save(folder / "a.npy", values(0))
+    (npu / "loop").symlink_to(npu)
+    for _ in range(2):
+        assert cli("compare", npu, cpu, "--csv", npu / "report.csv", "-j", 1).status == 0
+    assert "loop" in (npu / "report.csv").read_text()
+    assert "also the input" in cli("compare", npu, cpu, "--csv", npu / "a.npy", "-j", 1).err
+
+
+@pytest.mark.slow
+def test_a_dask_cluster(cli, model, npu, cpu):
+    distributed = pytest.importorskip("distributed")
+    values(3).astype(np.float16).tofile(npu / "raw.bin")
+    np.save(cpu / "raw.npy", values(3))
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
+    with distributed.LocalCluster(**options) as cluster:
+        on_cluster = cli("compare", npu, cpu, "--dtype", "fp16", "--scheduler", cluster.scheduler_address)
+    assert on_cluster.out == cli("compare", npu, cpu, "--dtype", "fp16", "-j", 1).out
+    assert "2 of 5 tensors differ" in on_cluster.out

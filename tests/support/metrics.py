@@ -9,18 +9,24 @@ def _distribution(values):
     return weights / weights.sum()
 
 
+def _divergence(x, y):
+    p, q = _distribution(x), _distribution(y)
+    q = p / q
+    return p @ np.log(q)
+
+
 def plain_metrics(actual, golden):
     x, y = (np.asarray(each).astype(np.float64).ravel() for each in (actual, golden))
+    divergence = _divergence(x, y)
     error, size = np.abs(x - y), np.abs(y)
     relative = np.divide(error, size, out=np.zeros_like(error), where=size > np.finfo(np.float64).eps)
-    p, q = _distribution(x), _distribution(y)
     signal, noise = np.linalg.norm(y), np.linalg.norm(error)
     return {
         "cosine": x @ y / (np.linalg.norm(x) * signal),
         "max_abs_error": error.max(),
         "accumulated_relative_error": relative.sum(),
         "relative_euclidean_distance": noise / signal,
-        "kl_divergence": p @ np.log(p / q),
+        "kl_divergence": divergence,
         "spreads": (x.mean(), x.std(), y.mean(), y.std()),
         "mean_abs_error": error.mean(),
         "rmse": noise / np.sqrt(x.size),

@@ -4,12 +4,16 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from npulayout.analysis.operands import Source, kind_of
+from npulayout.analysis.operands import Describe, Source, kind_of, stated
 from npulayout.batch.executor import Outcome
+from npulayout.batch.records import read_records
 from npulayout.core.errors import FileError
-from npulayout.readers.arrays import load_arrays
+from npulayout.readers.arrays import file_kind, load_arrays
+from npulayout.readers.arrays.checkpoint import Checkpoint
+from npulayout.readers.arrays.load import choose_name
 from npulayout.readers.dump import MAPPING_FILE, Dump, full_name, is_dump, parse_name, read_dump
 
 Run = Callable[[Callable[[Any], Any], list[Any]], Iterable[Outcome[Any, Any]]]
@@ -60,6 +64,7 @@ class Catalog:
     unreadable: list[tuple[str, str]] = field(default_factory=list)
     """(name, reason)."""
     files: list[str] = field(default_factory=list)
+    """The paths of all but the ignored ones."""
     is_ordered: bool = True
     """Whether the order of `entries` is one that somebody chose, and not merely the alphabet's."""
 
@@ -84,8 +89,10 @@ def catalog(tensors: Any, run: Run) -> Catalog:
     path = os.path.abspath(path)
     if not os.path.isdir(path):
         return Catalog(_entries((path, None)) or [_lone(path, os.path.basename(path))], files=[path])
-    found = Catalog(files=sorted(_files(path), key=_natural))
-    for outcome in run(_entries, [(file, os.path.relpath(file, path)) for file in found.files]):
+    found, files = Catalog(), sorted(_files(path), key=_natural)
+    for outcome in run(_entries, [(file, os.path.relpath(file, path)) for file in files]):
+        if outcome.value is not None or outcome.error is not None:
+            found.files.append(outcome.item[0])
         if outcome.error is not None:
             found.unreadable.append((outcome.item[1], outcome.error))
         elif outcome.value is None:
@@ -114,6 +121,8 @@ def _files(folder: str) -> Iterator[str]:
 
     for parent, folders, names in os.walk(folder, onerror=refuse):
         folders[:] = [name for name in folders if not name.startswith(".")]
+        # Links to folders could loop, so they are listed as ignored and not followed.
+        names += [name for name in folders if os.path.islink(os.path.join(parent, name))]
         yield from (os.path.join(parent, name) for name in names if name[0] != "." and name != MAPPING_FILE)
 
 
@@ -129,10 +138,27 @@ def _entries(file: tuple[str, str | None]) -> list[Entry] | None:
     stem, suffix = os.path.splitext(name)
     if suffix.lower() in _ARCHIVE_SUFFIXES:
         prefix = "" if relative is None else f"{stem}/"
-        return [_named(prefix + key, key, Source(path, key)) for key in load_arrays(path)]
+        layouts = _recorded_layouts(path)
+        return [
+            _named(prefix + key, key, Source(path, key, describe=layouts.get(key)))
+            for key in load_arrays(path)
+        ]
     if parse_name(os.path.basename(name)) or (suffix.lower() != ".npy" and is_dump(path)):
         return _dumped(read_dump(path))
     return [_lone(path, name)] if suffix.lower() in _LONE_SUFFIXES else None
+
+
+def _recorded_layouts(path: str) -> dict[str, Describe | None]:
+    records = read_records(Checkpoint(Path(path))) if file_kind(path) == "safetensors" else {}
+    return {name: stated(record.layout, record.quant) for name, record in records.items()}
+
+
+def source(path: str, part: str | None = None) -> Source:
+    """One tensor of a file, with the layout that a packed checkpoint records for it."""
+    if not (layouts := _recorded_layouts(path)):
+        return Source(path, part)
+    name = choose_name(load_arrays(path), part, Path(path))
+    return Source(path, name, describe=layouts.get(name))
 
 
 def _dumped(dump: Dump) -> list[Entry]:

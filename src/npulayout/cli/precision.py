@@ -30,9 +30,9 @@ def precision(
 
     With no FILE, list the size, range, digits and traps of each type. The layout options describe raw bytes.
     """
-    from npulayout.analysis.operands import Source, load
+    from npulayout.analysis.operands import load
     from npulayout.analysis.precision.survey import survey, target_type
-    from npulayout.batch.catalog import holds_many
+    from npulayout.batch.catalog import holds_many, source
     from npulayout.batch.executor import run_each
     from npulayout.batch.precision import run_surveys
     from npulayout.cli.described import chosen_part, described
@@ -45,7 +45,7 @@ def precision(
             raise FileError(f"{'--check' if check else options.flag(options.typed[0])} needs a FILE.")
         show_types(target if to else None, as_json)
     elif part is not None or not holds_many(file):
-        operand = load(Source(str(file), part), "", described(options))
+        operand = load(source(str(file), part), "", described(options))
         result = survey(operand, target)
         show_precision(result, operand.name, as_json)
         raise typer.Exit(int(check and result.verdict != "fits"))

@@ -5,15 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from npulayout import api
-from npulayout.analysis.operands import Describe, Hints, Operand, kind_of, load
+from npulayout.analysis.operands import UNTYPED, Describe, Description, Hints, Operand, kind_of, load
 from npulayout.core.dtypes import FLOAT32
 from npulayout.core.errors import DataError
-from npulayout.core.layout import Layout
-from npulayout.core.quant import Quant
 from npulayout.core.shapes import Shape
 
 # A side that records more is loaded first.
-_KNOWS = {"raw": 0, "text": 1, "dump": 2}
+_KNOWS = {"raw": 0, "text": 1, "void": 1, "dump": 2}
 
 
 def load_sides(
@@ -24,50 +22,40 @@ def load_sides(
     *,
     lenient: bool = False,
 ) -> tuple[Operand, Operand]:
-    """`describe` is for actual, unless only golden is raw. `lenient` overlooks axes of length 1."""
+    """`describe` is for actual, unless only golden records no type. `lenient` overlooks axes of length 1."""
     kinds = kind_of(actual), kind_of(golden)
-    lenient = lenient or "dump" in kinds
-    if describe_golden and kinds[1] != "raw":
+    if describe_golden and kinds[1] not in UNTYPED:
         raise DataError(
             f"--golden-format and --golden-dtype are for raw bytes; {golden} records its own type."
         )
-    if describe and not describe_golden and kinds[0] != "raw" and kinds[1] == "raw":
+    if describe and not describe_golden and kinds[1] in UNTYPED:
+        if kinds[0] in UNTYPED:
+            first = load(actual, "actual", describe)
+            return _matched(first, load(golden, "golden", _undescribed, first), lenient)
         describe, describe_golden = None, describe
-    if kinds[1] == "raw" and describe and not describe_golden:
-        first = load(actual, "actual", describe)
-        return _matched(first, _raw_golden(golden, first), lenient)
     knows = [_KNOWS.get(kind, 3) for kind in kinds]
-    if knows[0] > knows[1] or (describe and describe_golden and not knows[0]):
+    if knows[0] > knows[1] or (describe and describe_golden and not knows[1]):
         first = load(actual, "actual", describe)
         return _matched(first, load(golden, "golden", describe_golden, like=first), lenient)
     second = load(golden, "golden", describe_golden)
     return _matched(load(actual, "actual", describe, like=second), second, lenient)
 
 
-def _raw_golden(golden: Any, actual: Operand) -> Operand:
-    """A raw golden file that nobody described: another device buffer, or else a framework's dense output."""
-    shape = actual.array.shape
-
-    def describe(hints: Hints) -> tuple[Layout, Quant | None]:
-        layout, buffer = actual.layout, actual.buffer
-        if layout is not None and buffer is not None and hints.nbytes in (layout.nbytes, buffer.size):
-            return layout, actual.quant
-        for dtype in (actual.array.dtype, FLOAT32):
-            if (dense := api.layout("ND", shape, dtype)).nbytes == hints.nbytes:
-                return dense, None
-        raise DataError(
-            f"{golden} has {hints.nbytes} raw bytes, which fit neither the layout of {actual.name} nor dense "
-            f"float32 {shape} ({4 * math.prod(shape)}). Describe it with --golden-dtype and --golden-format."
-        )
-
-    loaded = load(golden, "golden", describe)
-    how = (
-        f"in the layout of {actual.name}"
-        if loaded.layout is actual.layout
-        else f"as dense {loaded.array.dtype}"
-    )
-    return replace(
-        loaded, notes=(f"{loaded.name} is read {how}; --golden-format and --golden-dtype change that.",)
+def _undescribed(hints: Hints) -> Description:
+    """A golden file beside a described buffer: another such buffer, or else a framework's dense output."""
+    assert hints.like is not None
+    actual, layout = hints.like, hints.like.layout
+    name = hints.path or "golden"
+    shape, options = actual.array.shape, "--golden-format and --golden-dtype"
+    if layout and actual.buffer is not None and hints.nbytes in (layout.nbytes, actual.buffer.size):
+        note = f"{name} is read in the layout of {actual.name}; {options} change that."
+        return Description(layout, actual.quant, (note,))
+    for dtype in (actual.array.dtype, FLOAT32):
+        if (dense := api.layout("ND", shape, dtype)).nbytes == hints.nbytes:
+            return Description(dense, notes=(f"{name} is read as dense {dtype}; {options} change that.",))
+    raise DataError(
+        f"{name} has {hints.nbytes} raw bytes, which fit neither the layout of {actual.name} nor dense "
+        f"float32 {shape} ({4 * math.prod(shape)}). Describe it with {options}."
     )
 
 
@@ -75,7 +63,8 @@ def _matched(actual: Operand, golden: Operand, lenient: bool) -> tuple[Operand, 
     ours, theirs = actual.array.shape, golden.array.shape
     if ours == theirs:
         return actual, golden
-    if lenient and _long_axes(ours) == _long_axes(theirs):
+    # Runtimes and compilers add and drop axes of length 1 as they please.
+    if (lenient or actual.layout or golden.layout) and _long_axes(ours) == _long_axes(theirs):
         return actual, replace(golden, array=golden.array.reshape(ours))
     raise DataError(
         f"The shapes differ: {actual.name} is {ours}, but {golden.name} is {theirs}. {_advice(ours, theirs)}"

@@ -10,6 +10,7 @@ from npulayout.analysis.operands import Operand, is_dense, scratch
 from npulayout.analysis.places import Finding, is_range, range_cause
 from npulayout.analysis.slabs import Slab, slabs
 from npulayout.core.dtypes import Array, bits, is_float, is_integer, value_range
+from npulayout.core.errors import LayoutError
 from npulayout.core.layout import Layout
 
 
@@ -22,7 +23,11 @@ def audit_padding(operand: Operand) -> Padding | None:
     if (nbytes := buffer.size - layout.data_bytes) <= 0:
         return None
     clean = scratch((layout.nbytes,))
-    api.convert(buffer, layout, layout, out=clean)
+    try:
+        api.convert(buffer, layout, layout, out=clean)
+    except LayoutError:
+        # Elements that overlap, as broadcast ones do, can be read but not written back.
+        return None
     count, first, nonfinite = _differences(buffer, clean, layout)
     if not count:
         return Padding(nbytes, 0, None, f"All {nbytes:,} bytes of padding are zero.")

@@ -3,7 +3,7 @@
 from functools import partial
 
 from npulayout.analysis.operands import Source, kind_of
-from npulayout.batch.catalog import catalog, holds_many
+from npulayout.batch.catalog import catalog, holds_many, source
 from npulayout.batch.compare.pairing import Pairing
 from npulayout.batch.executor import run_each
 from npulayout.core.errors import FileError
@@ -18,7 +18,7 @@ def lone_pair(actual: str, golden: str, part: str | None) -> tuple[Source, Sourc
             raise FileError(f"--tensor {part} picks from a dump or an archive, but neither file is one.")
         picks = [holds_many(path) for path in paths]
         ours, theirs = (
-            Source(path, part if pick or not any(picks) else None)
+            source(path, part if pick or not any(picks) else None)
             for path, pick in zip(paths, picks, strict=True)
         )
         return ours, theirs
@@ -31,4 +31,4 @@ def lone_pair(actual: str, golden: str, part: str | None) -> tuple[Source, Sourc
             names = list(load_arrays(path))
             listing = ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
             raise FileError(f"{path} holds {len(names)} arrays ({listing}). Choose one with --tensor.")
-    return Source(actual), Source(golden)
+    return source(actual), source(golden)

@@ -46,7 +46,7 @@ class Comparisons:
     unpaired: tuple[Unpaired, ...] = ()
     notes: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
-    """The files that were looked at."""
+    """The files that hold the tensors and the graph."""
 
     @property
     def passed(self) -> bool:

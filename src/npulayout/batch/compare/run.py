@@ -11,7 +11,7 @@ from npulayout.analysis.compare import Comparison
 from npulayout.analysis.compare.sides import load_sides
 from npulayout.analysis.compare.tensors import WORST_COUNT, compare_operands
 from npulayout.analysis.compare.tolerance import checked
-from npulayout.analysis.operands import Describe, Operand, Source, kind_of
+from npulayout.analysis.operands import UNTYPED, Describe, Operand, Source, kind_of
 from npulayout.batch.catalog import Catalog, Entry, Run, catalog, fetched
 from npulayout.batch.compare.origins import Origins
 from npulayout.batch.compare.pairing import Match, Pairing
@@ -34,8 +34,8 @@ class Job:
     def operands(self, match: Match) -> tuple[Operand, Operand]:
         actual, golden = fetched(match.actual), fetched(match.golden)
         # A dump's header outranks options that are meant for the other files of its folder.
-        describe = None if kind_of(actual) == "dump" and kind_of(golden) != "raw" else self.describe
-        describe_golden = self.describe_golden if kind_of(golden) == "raw" else None
+        describe = None if kind_of(actual) == "dump" and kind_of(golden) not in UNTYPED else self.describe
+        describe_golden = self.describe_golden if kind_of(golden) in UNTYPED else None
         return load_sides(
             actual, golden, describe, describe_golden, lenient=match.actual.operator_type is not None
         )
