@@ -92,7 +92,8 @@ void TileRunner::run_stage(const Job& job, const Stage& stage, const Tile& tile)
     block.source = buffers_.source + (tile.offset[kSource] >> plan_.source.nibbles);
     block.source_half = tile.offset[kSource] & plan_.source.nibbles;
     block.source_end = buffers_.source + buffers_.source_bytes;
-    block.ahead = tile.ahead;
+    static const long k = knob("K_AHEAD", 1);
+    block.ahead = tile.ahead * k;
   } else if (stage.from.memory == kTargetMemory) {
     block.source = block.target;
   } else {

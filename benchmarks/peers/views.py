@@ -1,6 +1,6 @@
-"""A conversion as a few assignments between strided views, which is the least that any array library can do.
+"""A conversion as a few assignments between strided views: the least that an array library can do.
 
-There is no np.pad and no temporary: whole blocks and ragged ends are assigned apart, and only padding is zeroed.
+There is no np.pad and no temporary. Whole blocks and ragged ends are assigned apart, and padding is zeroed.
 """
 
 from typing import NamedTuple

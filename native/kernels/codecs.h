@@ -22,13 +22,19 @@ struct Integer {
     return to_floats(values);
   }
 
+  static NPL_INLINE Ints codes(Floats values) { return Bits == 4 ? truncated(values) & 15 : truncated(values); }
+
+  static NPL_INLINE void encode_bytes(Byte* to, const Floats (&values)[kGroup]) {
+    store_byte_group<T>(to, {codes(values[0]), codes(values[1]), codes(values[2]), codes(values[3])});
+  }
+
   static NPL_INLINE void encode(Byte* to, Floats values) {
     if constexpr (Bits == 32) {
       // kHigh rounds up to 2**31, which is one too many.
       const Ints at_top = values >= kHigh;
       store(to, truncated((Floats)((Ints)values & ~at_top)) | (at_top & INT32_MAX));
     } else {
-      store_narrowed<T>(to, Bits == 4 ? truncated(values) & 15 : truncated(values));
+      store_narrowed<T>(to, codes(values));
     }
   }
 };

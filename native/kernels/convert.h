@@ -10,33 +10,31 @@ struct Scale {
   Floats scale, zero_point;
 };
 
-// The scales of one row: none, one for the row, adjacent in their table, or `step` apart.
-enum class Scales { kNone, kShared, kAdjacent, kSpread };
+// The scales of one row: none, one for the row, or one for each element, side by side.
+enum class Scales { kNone, kShared, kAdjacent };
 
 template <Scales Kind>
 struct RowScales {
   const float* scales;
   const float* zero_points;
-  Index step;
   Scale shared;
 
-  NPL_INLINE RowScales(const float* first_scale, const float* first_zero_point, Index scale_step)
-      : scales(first_scale), zero_points(first_zero_point), step(scale_step), shared{} {
+  NPL_INLINE RowScales(const float* first_scale, const float* first_zero_point)
+      : scales(first_scale), zero_points(first_zero_point), shared{} {
     if (Kind == Scales::kShared) shared = {splat(*scales), splat(*zero_points)};
   }
 
-  NPL_INLINE Scale some(Index i, Index count) const {
-    if (Kind == Scales::kNone || Kind == Scales::kShared) return shared;
-    float gathered[2][kLanes];
-    for (Index lane = 0; lane < kLanes; ++lane) {
-      const Index entry = (i + least(lane, count - 1)) * step;
-      gathered[0][lane] = scales[entry], gathered[1][lane] = zero_points[entry];
-    }
-    return {load<Floats>(gathered[0]), load<Floats>(gathered[1])};
+  NPL_INLINE Scale at(Index i) const {
+    return Kind == Scales::kAdjacent ? Scale{load<Floats>(scales + i), load<Floats>(zero_points + i)} : shared;
   }
 
-  NPL_INLINE Scale at(Index i) const {
-    return Kind == Scales::kAdjacent ? Scale{load<Floats>(scales + i), load<Floats>(zero_points + i)} : some(i, kLanes);
+  // For a row shorter than a vector.
+  NPL_INLINE Scale first(Index count) const {
+    if (Kind != Scales::kAdjacent) return shared;
+    float some[2][kLanes];
+    for (Index lane = 0; lane < kLanes; ++lane)
+      some[0][lane] = scales[least(lane, count - 1)], some[1][lane] = zero_points[least(lane, count - 1)];
+    return {load<Floats>(some[0]), load<Floats>(some[1])};
   }
 };
 
@@ -44,24 +42,31 @@ struct RowScales {
 template <class From, class To, Scales Kind, class Operation>
 NPL_INLINE void convert_row(const Byte* source, Byte* target, Index count, Index ahead,
                             const RowScales<Kind>& scales, Operation operation) {
-  const auto one_vector = [&](Index i) __attribute__((always_inline)) {
-    To::encode(target + i * To::kBytes, operation(From::decode(source + i * From::kBytes), scales.at(i)));
+  const auto converted = [&](Index i) __attribute__((always_inline)) {
+    return operation(From::decode(source + i * From::kBytes), scales.at(i));
   };
   if (__builtin_expect(count < kLanes, 0)) {
     Byte aside[kVectorBytes] = {};
     __builtin_memcpy(aside, source, count * From::kBytes & (kVectorBytes - 1));
-    To::encode(aside, operation(From::decode(aside), scales.some(0, count)));
+    To::encode(aside, operation(From::decode(aside), scales.first(count)));
     __builtin_memcpy(target, aside, count * To::kBytes & (kVectorBytes - 1));
     return;
   }
+  constexpr Index group = kGroup * kLanes;
   Index i = 0;
-  for (; i + 2 * kLanes <= count; i += 2 * kLanes) {
-    prefetch(source + i * From::kBytes, ahead);
-    one_vector(i);
-    one_vector(i + kLanes);
+  for (; i + group <= count; i += group) {
+    for (int line = 0; line < group * From::kBytes; line += kCacheLine) prefetch(source + i * From::kBytes + line, ahead);
+    if constexpr (To::kInteger && To::kBytes == 1) {
+      To::encode_bytes(target + i, {converted(i), converted(i + kLanes), converted(i + 2 * kLanes), converted(i + 3 * kLanes)});
+    } else {
+      NPL_UNROLL for (Index at = 0; at < group; at += kLanes) To::encode(target + (i + at) * To::kBytes, converted(i + at));
+    }
   }
-  if (i + kLanes < count) one_vector(i);
-  if (i < count) one_vector(count - kLanes);
+  for (; i < count; i += kLanes) {
+    const Index at = least(i, count - kLanes);
+    prefetch(source + at * From::kBytes, ahead);
+    To::encode(target + at * To::kBytes, converted(at));
+  }
 }
 
 template <class From, class To, Scales Kind, class Operation>
@@ -73,7 +78,7 @@ void convert_rows(const Block& shared, Operation operation) {
       const Index entry = Kind == Scales::kNone ? 0 : k * block.scale_step[2] + j * block.scale_step[1];
       convert_row<From, To>(block.source + k * block.source_step[2] + j * block.source_step[1],
                             block.target + k * block.target_step[2] + j * block.target_step[1], block.count[0], block.ahead,
-                            RowScales<Kind>(block.scales + entry, zero_points + entry, block.scale_step[0]), operation);
+                            RowScales<Kind>(block.scales + entry, zero_points + entry), operation);
     }
   }
 }
@@ -83,7 +88,7 @@ template <class From, class To, class Operation>
 void convert_short_rows(const Block& shared, Operation operation) {
   const Block block = shared;
   const Index last = block.count[0] - kLanes;
-  const RowScales<Scales::kAdjacent> scales(block.scales, static_cast<const float*>(block.zero_points), 1);
+  const RowScales<Scales::kAdjacent> scales(block.scales, static_cast<const float*>(block.zero_points));
   const Scale head = scales.at(0), end = scales.at(last);
   each_row(block, [&](const Byte* source, Byte* target) __attribute__((always_inline)) {
     To::encode(target, operation(From::decode(source), head));
@@ -91,10 +96,37 @@ void convert_short_rows(const Block& shared, Operation operation) {
   });
 }
 
+// Scales that lie apart in their table, as when groups run across the row, are put side by side first.
+inline void with_adjacent_scales(const Block& block, Index source_width, Index target_width, Kernel kernel) {
+  constexpr Index most = 256;
+  float scales[most], zero_points[most];
+  Block row = block;
+  row.count[1] = row.count[2] = row.scale_step[0] = 1;
+  row.scales = scales, row.zero_points = zero_points;
+  for (Index first = 0; first < block.count[0]; first += most) {
+    row.count[0] = least(most, block.count[0] - first);
+    Index gathered = -1;
+    for (Index k = 0; k < block.count[2]; ++k) {
+      for (Index j = 0; j < block.count[1]; ++j) {
+        const Index entry = k * block.scale_step[2] + j * block.scale_step[1] + first * block.scale_step[0];
+        if (j + k == 0 || entry != gathered) {
+          for (Index i = 0; i < row.count[0]; ++i) {
+            scales[i] = block.scales[entry + i * block.scale_step[0]];
+            zero_points[i] = static_cast<const float*>(block.zero_points)[entry + i * block.scale_step[0]];
+          }
+        }
+        gathered = entry;
+        row.source = block.source + k * block.source_step[2] + j * block.source_step[1] + first * source_width;
+        row.target = block.target + k * block.target_step[2] + j * block.target_step[1] + first * target_width;
+        kernel(row);
+      }
+    }
+  }
+}
+
 template <class From, class To, class Operation>
 void convert_scaled(const Block& block, Operation operation) {
   if (block.scale_step[0] == 0) return convert_rows<From, To, Scales::kShared>(block, operation);
-  if (block.scale_step[0] != 1) return convert_rows<From, To, Scales::kSpread>(block, operation);
   if (block.count[0] >= kLanes && block.count[0] <= 2 * kLanes && !block.scale_step[1] && !block.scale_step[2])
     return convert_short_rows<From, To>(block, operation);
   convert_rows<From, To, Scales::kAdjacent>(block, operation);
@@ -116,6 +148,7 @@ void encode(const Block& block) {
 
 template <class From>
 void dequantise(const Block& block) {
+  if (block.scale_step[0] & ~1) return with_adjacent_scales(block, From::kBytes, sizeof(float), dequantise<From>);
   convert_scaled<From, Single>(block, [](Floats codes, Scale by) { return (codes - by.zero_point) * by.scale; });
 }
 
@@ -131,11 +164,19 @@ NPL_INLINE Floats quantised(Floats values, Scale by, Rounding rounding) {
   return clamped(scaled, To::kLow, To::kHigh);
 }
 
+constexpr Rounding kByMultiplying{false, false, false, true};
+
 template <class To>
 void quantise(const Block& block) {
+  if (block.scale_step[0] & ~1) return with_adjacent_scales(block, sizeof(float), To::kBytes, quantise<To>);
   const Rounding rounding = block.rounding;
-  if (!rounding.multiply && !rounding.ties_away && !rounding.zero_point_first)
-    return convert_scaled<Single, To>(block, [](Floats values, Scale by) { return quantised<To>(values, by, {}); });
+  // The usual roundings of the usual types get loops with no branches; more would only slow the build.
+  if constexpr (std::is_same_v<To, Codec<kInt8>> || std::is_same_v<To, Codec<kUint8>>)
+    if (rounding.multiply && !rounding.ties_away && !rounding.zero_point_first)
+      return convert_scaled<Single, To>(block, [](Floats values, Scale by) { return quantised<To>(values, by, kByMultiplying); });
+  if constexpr (To::kInteger)
+    if (!rounding.multiply && !rounding.ties_away && !rounding.zero_point_first)
+      return convert_scaled<Single, To>(block, [](Floats values, Scale by) { return quantised<To>(values, by, {}); });
   convert_scaled<Single, To>(block, [=](Floats values, Scale by) { return quantised<To>(values, by, rounding); });
 }
 

@@ -122,5 +122,28 @@ NPL_INLINE void store_narrowed(Byte* to, Ints values) {
   store(to, __builtin_convertvector(__builtin_convertvector(values, Vector<Half, kLanes>), Vector<T, kLanes>));
 }
 
+// Four vectors narrow to one vector of bytes in fewer steps than each does alone.
+constexpr int kGroup = 4;
+
+template <class T>
+NPL_INLINE void store_byte_group(Byte* to, const Ints (&values)[kGroup]) {
+#if defined(NPL_AVX2)
+  const __m256i low = _mm256_packs_epi32((__m256i)values[0], (__m256i)values[1]);
+  const __m256i high = _mm256_packs_epi32((__m256i)values[2], (__m256i)values[3]);
+  const __m256i bytes = std::is_signed_v<T> ? _mm256_packs_epi16(low, high) : _mm256_packus_epi16(low, high);
+  store(to, _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+#elif defined(NPL_SSE2)
+  const __m128i low = _mm_packs_epi32((__m128i)values[0], (__m128i)values[1]);
+  const __m128i high = _mm_packs_epi32((__m128i)values[2], (__m128i)values[3]);
+  store(to, std::is_signed_v<T> ? _mm_packs_epi16(low, high) : _mm_packus_epi16(low, high));
+#elif defined(NPL_NEON)
+  const int16x8_t low = vuzp1q_s16((int16x8_t)values[0], (int16x8_t)values[1]);
+  const int16x8_t high = vuzp1q_s16((int16x8_t)values[2], (int16x8_t)values[3]);
+  store(to, vuzp1q_s8((int8x16_t)low, (int8x16_t)high));
+#else
+  for (int each = 0; each < kGroup; ++each) store_narrowed<T>(to + each * kLanes, values[each]);
+#endif
+}
+
 }  // namespace
 }  // namespace npl

@@ -19,6 +19,12 @@ struct Plane {
 
   NPL_INLINE const Byte* column(Index i, Index offset) const { return source + i * source_step + offset; }
   NPL_INLINE const Byte* column_or_pad(Index i, Index offset) const { return i < columns ? column(i, offset) : pad; }
+
+  NPL_INLINE void prefetch_columns(Index first, Index count, Index offset) const {
+    const Index span = (least(first + count, columns) - first) * source_step;
+    const Index step = source_step > kCacheLine ? source_step : kCacheLine;
+    for (Index at = 0; at < span; at += step) prefetch(column(first, offset) + at, ahead);
+  }
 };
 
 // One square per lane. The lanes of a vector lie side by side along the row (Wide), or one below the other.
@@ -60,6 +66,7 @@ struct Squares {
       plane.target = shared.target + k * target_plane;
       for (Index j = 0;; j = least(j + kRows, last_j)) {
         for (Index i = 0;; i = least(i + kColumns, last_i)) {
+          if (plane.ahead && j * Width % kCacheLine < kRows * Width) plane.prefetch_columns(i, kColumns, j * Width);
           run<Padded>(plane, i, j, FewRows ? plane.rows : kRows);
           if (i == last_i) break;
         }

@@ -1,12 +1,87 @@
 """Explain, pack, unpack and debug the padded, blocked and quantised tensors of NPUs.
 
-The names in `__all__` are the public interface, with those of `tiling`, `graph`, `sail` and `pypto`.
+The names in `__all__` are the public interface, with those of `tiling`, `graph`, `sail`, `device`, `pypto` and
+`formats`. Everything else is private, and may change.
 """
+
+import importlib
+from typing import TYPE_CHECKING, Any
 
 from npulayout.api import convert, layout, pack, strided, unpack
 from npulayout.core.errors import AssumptionWarning, Error
 from npulayout.core.layout import Layout
 from npulayout.core.quant import Quant
+from npulayout.formats import Parameter, register_format
+from npulayout.formats.planar import PlanarLayout
+
+if TYPE_CHECKING:
+    from npulayout.analysis.compare import Comparison, compare
+    from npulayout.analysis.diagnose import Candidate, Diagnosis, diagnose
+    from npulayout.analysis.explain import Explanation, explain
+    from npulayout.analysis.precision import Precision, precision
+    from npulayout.batch.compare import Comparisons, compare_many
+    from npulayout.batch.precision import Precisions, precision_many
+    from npulayout.readers.dump import Dump, read_dump
+    from npulayout.readers.logs import TensorInfo, read_log
 
 __version__ = "0.1.0"
-__all__ = ["AssumptionWarning", "Error", "Layout", "Quant", "convert", "layout", "pack", "strided", "unpack"]
+__all__ = [
+    "AssumptionWarning",
+    "Candidate",
+    "Comparison",
+    "Comparisons",
+    "Diagnosis",
+    "Dump",
+    "Error",
+    "Explanation",
+    "Layout",
+    "Parameter",
+    "PlanarLayout",
+    "Precision",
+    "Precisions",
+    "Quant",
+    "TensorInfo",
+    "compare",
+    "compare_many",
+    "convert",
+    "diagnose",
+    "explain",
+    "layout",
+    "pack",
+    "precision",
+    "precision_many",
+    "read_dump",
+    "read_log",
+    "register_format",
+    "strided",
+    "unpack",
+]
+
+# These load on first use, so that a program which only packs starts almost as soon as NumPy has.
+_LAZY_NAMES = {
+    "analysis.compare": ("Comparison", "compare"),
+    "analysis.diagnose": ("Candidate", "Diagnosis", "diagnose"),
+    "analysis.explain": ("Explanation", "explain"),
+    "analysis.precision": ("Precision", "precision"),
+    "batch.compare": ("Comparisons", "compare_many"),
+    "batch.precision": ("Precisions", "precision_many"),
+    "readers.dump": ("Dump", "read_dump"),
+    "readers.logs": ("TensorInfo", "read_log"),
+}
+_LAZY_PACKAGES = ("device", "graph", "pypto", "sail", "tiling")
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name in _LAZY_PACKAGES:
+            return importlib.import_module(f"npulayout.{name}")
+        for module, names in _LAZY_NAMES.items():
+            if name in names:
+                return globals().setdefault(
+                    name, getattr(importlib.import_module(f"npulayout.{module}"), name)
+                )
+        raise AttributeError(f"module 'npulayout' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, *_LAZY_PACKAGES])

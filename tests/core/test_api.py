@@ -76,6 +76,15 @@ def test_convert_matches_axes_by_name_or_else_by_position(engine):
     assert np.array_equal(nl.convert(image, source, nl.layout("ND", image.shape, "int8")), image)
 
 
+def test_convert_takes_a_weights_o_and_i_for_n_and_c():
+    weight = ramp(3, 3, 4, 5)
+    source, target = (
+        nl.layout("ND", weight.shape, "float32", axes="HWIO"),
+        nl.layout("NCHW", (5, 4, 3, 3), "float32"),
+    )
+    assert np.array_equal(nl.convert(weight, source, target), weight.transpose(3, 2, 0, 1))
+
+
 def test_convert_scales_along_each_layouts_own_axis(engine):
     codes, scales = ramp(2, 5, 6, 3, dtype="int8"), np.array([1, 0.5, 0.25], np.float32)
     nhwc, nchw = nl.layout("NHWC", codes.shape, "int8"), nl.layout("NCHW", (2, 3, 5, 6), "float32")

@@ -117,7 +117,7 @@ def test_out_may_touch_the_input_but_not_overlap_it(engine):
 def test_an_engine_checks_every_nest_against_the_buffers(engine, nest):
     side, target = Side.of_layout(SMALL), np.zeros(8, np.uint8)
     plan = Plan(side, side, (nest,), (), False, b"\0", None, False)
-    with pytest.raises(ValueError, match="buffer|past"):
+    with pytest.raises(ValueError, match=r"buffer|past"):
         engines.compile_plan(plan).run(np.ones(8, np.uint8), target, None, None, 1)
     assert not target.any()
 

@@ -182,12 +182,16 @@ def forget_plans() -> None:
 
 def _source_axis_of_each_target_axis(source: Layout, target: Layout) -> list[int]:
     named = "ND" not in (source.axes, target.axes)
-    if named and set(source.axes) != set(target.axes):
+    old, new = source.axes, target.axes
+    if set(old) != set(new):
+        # Frameworks call a weight's axes O and I, where Ascend calls them N and C.
+        old, new = (axes.translate(str.maketrans("OI", "NC")) for axes in (old, new))
+    if named and (sorted(old) != sorted(new) or len(set(old)) < len(old)):
         raise LayoutError(
             f"The source has the axes {source.axes} and the target has {target.axes}. "
             "Name the same axes in both, or use ND in one to match them by position."
         )
-    order = [source.axes.index(name) for name in target.axes] if named else list(range(len(source.shape)))
+    order = [old.index(name) for name in new] if named else list(range(len(source.shape)))
     if tuple(source.shape[axis] for axis in order) != target.shape:
         raise LayoutError(
             f"The source is {source.axes} {source.shape} and the target is {target.axes} {target.shape}: "
