@@ -10,7 +10,7 @@ from npulayout.cli.options import Json
 from npulayout.core.errors import LayoutError
 
 # ATC writes a:1,3;b:1,4. A comma also ends an entry where another name follows it.
-_BETWEEN_ENTRIES = re.compile(r"[;；]|[,，](?=[^,，]*[=:：])")
+_BETWEEN_ENTRIES = re.compile(r"[;；]|[,，](?=[^,，;；]*[=:：])")
 _NAME_AND_VALUE = re.compile(r"(?:(.*)[=:：])?(.*)", re.DOTALL)
 
 

@@ -1,7 +1,9 @@
 """The cheapest set of operators to run in one blocked format: a minimum cut of a hypergraph."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import networkx as nx
 from networkx.algorithms.flow import boykov_kolmogorov
@@ -24,12 +26,40 @@ def minimum_cut(nets: Sequence[Net]) -> tuple[set[int], int]:
     blocked = _settle_clear_cases(nets)
     cost = sum(net.weight for net in nets if net.has_blocked and net.has_other)
     undecided = [net for net in nets if net.free and not (net.has_blocked and net.has_other)]
-    if not undecided:
-        return blocked, cost
-    value, (source_side, _) = nx.minimum_cut(
-        _network(undecided), _BLOCKED, _OTHER, flow_func=boykov_kolmogorov
-    )
-    return blocked | {node for node in source_side if isinstance(node, int)}, cost + int(value)
+    for region in regions([net.free for net in undecided]):
+        # Numbering the operators afresh lets repeated blocks, and the trials of changes, share a result.
+        part = [undecided[at] for at in region]
+        nodes = sorted({node for net in part for node in net.free})
+        number = {node: at for at, node in enumerate(nodes)}
+        inside, value = _flow_cut(
+            tuple(
+                (n.weight, frozenset(map(number.__getitem__, n.free)), n.has_blocked, n.has_other)
+                for n in part
+            )
+        )
+        blocked.update(nodes[at] for at in inside)
+        cost += value
+    return blocked, cost
+
+
+def regions(tensors: Sequence[Collection[int]]) -> Iterator[list[int]]:
+    """Given each tensor's free operators, the groups of tensors that they tie together, by position."""
+    touching: dict[int, list[int]] = {}
+    for at, nodes in enumerate(tensors):
+        for node in nodes:
+            touching.setdefault(node, []).append(at)
+    seen: set[int] = set()
+    for start, nodes in enumerate(tensors):
+        if start in seen or not nodes:
+            continue
+        seen.add(start)
+        region = [start]
+        for at in region:
+            for node in tensors[at]:
+                fresh = [other for other in touching.pop(node, ()) if other not in seen]
+                seen.update(fresh)
+                region += fresh
+        yield region
 
 
 def _settle_clear_cases(nets: Sequence[Net]) -> set[int]:
@@ -75,16 +105,23 @@ def _clear_side(nets: list[Net]) -> bool | None:
     return True if least_gain >= 0 else False if most_gain < 0 else None
 
 
-def _network(nets: Sequence[Net]) -> "nx.DiGraph[object]":
+@lru_cache(maxsize=4096)
+def _flow_cut(nets: tuple[tuple[int, frozenset[int], bool, bool], ...]) -> tuple[tuple[int, ...], int]:
     """Lawler's construction: every way through a net passes its one arc of limited capacity."""
     network: nx.DiGraph[object] = nx.DiGraph()
     network.add_nodes_from((_BLOCKED, _OTHER))
-    for number, net in enumerate(nets):
-        entry = _BLOCKED if net.has_blocked else ("entry", number)
-        way_out = _OTHER if net.has_other else ("exit", number)
-        network.add_edge(entry, way_out, capacity=net.weight)
-        if not net.has_blocked:
-            network.add_edges_from((node, entry) for node in net.free)
-        if not net.has_other:
-            network.add_edges_from((way_out, node) for node in net.free)
-    return network
+    capacities: Counter[tuple[object, object]] = Counter()
+    for number, (weight, free, has_blocked, has_other) in enumerate(nets):
+        tails: list[object] = [_BLOCKED] if has_blocked else list(free)
+        heads: list[object] = [_OTHER] if has_other else list(free)
+        if len(free) + has_blocked + has_other == 2:
+            capacities.update({(tail, head): weight for tail in tails for head in heads if tail != head})
+            continue
+        entry = tails[0] if len(tails) == 1 else ("entry", number)
+        way_out = heads[0] if len(heads) == 1 else ("exit", number)
+        capacities[entry, way_out] += weight
+        network.add_edges_from((tail, entry) for tail in tails if tail != entry)
+        network.add_edges_from((way_out, head) for head in heads if head != way_out)
+    network.add_weighted_edges_from(((*arc, limit) for arc, limit in capacities.items()), weight="capacity")
+    value, (source_side, _) = nx.minimum_cut(network, _BLOCKED, _OTHER, flow_func=boykov_kolmogorov)
+    return tuple(node for node in source_side if isinstance(node, int)), int(value)

@@ -4,14 +4,15 @@ import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from npulayout.graph.estimate.cut import regions
 from npulayout.graph.estimate.demands import Demand, taught
 from npulayout.graph.estimate.problem import BYTE_COST, Problem
-from npulayout.graph.estimate.solver import regions, solve, total_cost
+from npulayout.graph.estimate.solver import solve, total_cost
 from npulayout.graph.estimate.tensors import ACTIVATION_FORMATS, PLAIN, fits
 from npulayout.graph.report import Change, RoundTrip
 
 # All the trials together may solve this many tensors again, which takes a few seconds.
-_BUDGET = 300_000
+_BUDGET = 150_000
 
 
 class _Trial(NamedTuple):
@@ -29,7 +30,7 @@ def rank_changes(
     """The changes that save bytes, best first, and notes. Operator types in `settled` are left alone."""
     names, links = list(problem.links), list(problem.links.values())
     members = {name: [name] for name in names}
-    for region in regions(links):
+    for region in regions([link.free for link in links]):
         members.update(dict.fromkeys(group := [names[at] for at in region], group))
     in_use = sorted({format for link in links for format in link.converted(chosen)})
     trials = [*_input_trials(problem, in_use), *_operator_trials(problem, in_use, settled, trips)]

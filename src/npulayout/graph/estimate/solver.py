@@ -5,11 +5,11 @@ that some of its operators use and others do not. The total thus splits into one
 format. Where two cuts claim the same operator, a bounded search settles it.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from npulayout.graph.estimate.cut import Net, minimum_cut
+from npulayout.graph.estimate.cut import Net, minimum_cut, regions
 from npulayout.graph.estimate.tensors import PLAIN
 
 Choices = Mapping[int, frozenset[str]]
@@ -46,31 +46,11 @@ def total_cost(links: Iterable[Link], chosen: Mapping[int, str]) -> int:
 def solve(links: Sequence[Link], choices: Choices) -> Solution:
     chosen: dict[int, str] = {}
     optimal = True
-    for region in regions(links):
+    for region in regions([link.free for link in links]):
         part = _solve_region([links[at] for at in region], choices)
         chosen.update(part.chosen)
         optimal &= part.optimal
     return Solution(chosen, optimal)
-
-
-def regions(links: Sequence[Link]) -> Iterator[list[int]]:
-    """The groups of links that free operators tie together, by position. Each can be solved alone."""
-    touching: dict[int, list[int]] = {}
-    for at, link in enumerate(links):
-        for node in link.free:
-            touching.setdefault(node, []).append(at)
-    seen: set[int] = set()
-    for start, link in enumerate(links):
-        if start in seen or not link.free:
-            continue
-        seen.add(start)
-        region = [start]
-        for at in region:
-            for node in links[at].free:
-                fresh = [other for other in touching.pop(node, ()) if other not in seen]
-                seen.update(fresh)
-                region += fresh
-        yield region
 
 
 def _solve_region(links: list[Link], choices: Choices) -> Solution:

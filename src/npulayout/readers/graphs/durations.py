@@ -1,6 +1,7 @@
 """A column of times, as a profiler writes it or as a spreadsheet in any locale saves it again."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -29,7 +30,7 @@ def parse_durations(cells: Sequence[str], lines: Sequence[int], delimiter: str) 
             return values
     except ValueError:
         pass
-    texts = [_GROUPING.sub("", cell.strip()) for cell in cells]
+    texts = [_GROUPING.sub("", unicodedata.normalize("NFKC", cell).strip()) for cell in cells]
     mark, separator = (",", ".") if _uses_comma(texts, lines, delimiter) else (".", ",")
     numbers = (
         "nan" if text in _MISSING else text.replace(separator, "").replace(mark, ".") for text in texts

@@ -7,6 +7,7 @@ custom operators. So its rules are applied node by node here, and small constant
 import math
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ from npulayout.readers.graphs.model import element_name
 
 SHAPE_READERS = frozenset({"Shape", "Size"})
 
+# From this version on, an initializer need not also be an input.
+_IR_VERSION = 4
 _SMALL = 64
 _SHAPE_ARITHMETIC = frozenset(
     {
@@ -68,7 +71,7 @@ class ShapeInference:
         self._symbols = symbols
         self._declared = {each.name: each.type for each in (*graph.value_info, *graph.output)}
         versions = [each.version for each in model.opset_import if each.domain in ("", "ai.onnx")]
-        self._opset = min(max(versions, default=1 << 30), onnx.defs.onnx_opset_version())
+        self._opset = min([onnx.defs.onnx_opset_version(), *(each for each in versions if each > 0)])
         self._guessed: dict[str, None] = {}
         self._failures: list[str] = []
         for each in graph.input:
@@ -104,19 +107,23 @@ class ShapeInference:
             self._compute(node)
 
     def _infer(self, node: onnx.NodeProto, reads: Sequence[str]) -> dict[str, onnx.TypeProto]:
-        types = {name: self._types.get(name, onnx.TypeProto()) for name in reads}
-        data = {name: self._data[name] for name in reads if name in self._data}
+        """Runs onnx's pass on a model of this one node, which forgives more than its checker does."""
+        names = [name for name in dict.fromkeys(reads) if name]
+        typed = [helper.make_value_info(name, self._types[name]) for name in names if name not in self._data]
+        model = onnx.ModelProto(ir_version=_IR_VERSION, graph=onnx.GraphProto(node=[node], input=typed))
+        model.graph.node[0].domain = ""
+        model.opset_import.add(version=_version_with(node.op_type, self._opset))
+        for name in filter(self._data.__contains__, names):
+            model.graph.initializer.append(self._data[name])
+            model.graph.initializer[-1].name = name
         try:
-            schema = onnx.defs.get_schema(node.op_type, self._opset)
-            opsets = [helper.make_opsetid("", self._opset)]
-            if node.domain:
-                node.domain = ""
-            return onnx.shape_inference.infer_node_outputs(schema, node, types, data, opset_imports=opsets)
+            inferred = onnx.shape_inference.infer_shapes(model, strict_mode=True)
         except Exception as error:  # onnx maps its C++ errors to many unrelated classes.
-            if all(self.values[name].is_sized for name in reads if name):
+            if all(self.values[name].is_sized for name in names):
                 reason = " ".join(str(error).split())[:300]
                 self._failures.append(f"onnx cannot size {node.op_type} {node.name!r}: {reason}")
             return {}
+        return {each.name: each.type for each in inferred.graph.value_info}
 
     def _fall_back(self, name: str, node: onnx.NodeProto, standard: bool) -> None:
         """Use what the model declares; failing that, a custom operator is taken to keep its input's shape."""
@@ -175,6 +182,16 @@ class ShapeInference:
 
 
 _ELEMENTS = {number: element_name(name) for name, number in onnx.TensorProto.DataType.items()}
+
+
+@lru_cache(maxsize=1024)
+def _version_with(operator: str, opset: int) -> int:
+    """`opset`, or the newest where that lacks the operator, as when an optimiser fused one in."""
+    try:
+        onnx.defs.get_schema(operator, opset)
+    except onnx.defs.SchemaError:
+        return onnx.defs.onnx_opset_version()
+    return opset
 
 
 def _value(kind: onnx.TypeProto) -> Value:

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -171,7 +172,7 @@ def _profile(rows: _Rows, header: Header) -> Profile:
 
 
 def _kernel(cells: tuple[str, ...]) -> Operator | None:
-    name, kind, core, *operands = (cell.strip() for cell in cells)
+    name, kind, core, *operands = (unicodedata.normalize("NFKC", cell).strip() for cell in cells)
     if kind.upper() in ("", "N/A"):
         kind = _type_from_name(name)
     if core.upper() in ("HCCL", "COMMUNICATION") or any(
