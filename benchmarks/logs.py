@@ -1,4 +1,4 @@
-"""Shows that reading a log takes time linear in its length, for real logs and for text that provokes regexes."""
+"""Shows that reading a log takes time linear in its length, for each dialect and for awkward text."""
 
 import argparse
 import contextlib

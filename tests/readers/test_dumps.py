@@ -115,7 +115,7 @@ def test_axes_that_do_not_fit_are_refused(dumped):
 def test_axes_for_one_tensor_and_for_all(dumped):
     cube = values((3, 3, 3, 3))
     dump = dumped([tensor(cube, "NC1HWC0", "NHWC"), tensor(cube, "FRACTAL_Z", "HWCN"), values(3)])
-    for spelling in ("NHWC,input.1=HWCN", ["input:1=hwcn", "in0=NHWC"]):
+    for spelling in ("NHWC", "NHWC,input.1=HWCN", ["input:1=hwcn", "in0=NHWC"]):
         outputs = dump_outputs(dump, AxesChoice.parse(spelling))
         assert all(same(each.load(), cube) for each in outputs[:2]) and same(outputs[2].load(), values(3))
     with pytest.raises(nl.Error, match="names no tensor"):

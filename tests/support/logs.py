@@ -1,4 +1,4 @@
-"""Prints one invented model as each tool would, so that readers are tried on numbers that they have not seen."""
+"""Prints an invented model as each tool would."""
 
 import math
 import pprint
@@ -152,8 +152,8 @@ def hbm_dicts(model):
 
 def hbm_sections(model):
     def quant(t):
-        kind = "SCALE" if t.scales else "NONE"
-        return f"{t.name}:\n    quanti_type: {kind}\n    quantize_axis: 3\n    scale_data: {np.float32(t.scales)}"
+        kind, scales = "SCALE" if t.scales else "NONE", np.float32(t.scales)
+        return f"{t.name}:\n    quanti_type: {kind}\n    quantize_axis: 3\n    scale_data: {scales}"
 
     sections = {
         "Names": lambda t: f"- {t.name}",
@@ -178,8 +178,8 @@ def rknn(model, headings=True):
             count = math.prod(t.shape)
             lines.append(
                 f"  index={t.index}, name={t.name}, n_dims=4, dims={list(t.shape)}, n_elems={count}, "
-                f"size={count * np.dtype(t.dtype).itemsize}, fmt=NHWC, type={_RKNN[t.dtype]}, qnt_type=AFFINE, "
-                f"zp=0, scale={(*t.scales, 1)[0]:f}"
+                f"size={count * np.dtype(t.dtype).itemsize}, fmt=NHWC, type={_RKNN[t.dtype]}, "
+                f"qnt_type=AFFINE, zp=0, scale={(*t.scales, 1)[0]:f}"
             )
     return "\n".join([*lines, "model input height=64, width=64, channel=3", "scale=0.5 dst_box=(0 0 63 63)"])
 
@@ -191,9 +191,8 @@ def rknn_table(model):
         native = (batch, -(-channels // 8), height, width, 8)
         size = math.prod(native) * np.dtype(t.dtype).itemsize
         shapes = f"({_listed(t.shape)}) ({_listed(native)})"
-        lines.append(
-            f"{number}  Conv  {t.name}  {_RKNN[t.dtype]}  {shapes} | 0x00000040*{size + 64:#010x} {size:#010x}"
-        )
+        memory = f"0x00000040*{size + 64:#010x} {size:#010x}"
+        lines.append(f"{number}  Conv  {t.name}  {_RKNN[t.dtype]}  {shapes} | {memory}")
     return "\n".join(f"D RKNN: [09:00:00.001] {line}" for line in lines)
 
 

@@ -46,7 +46,7 @@ def choose(
         lookup(described.format)
     except LayoutError:
         raise LayoutError(
-            f"{described.format} places its elements by an unknown rule. Keep the stored layout with --stored."
+            f"{described.format} places its elements by an unknown rule. Keep it as it is with --stored."
         ) from None
     scalar = described.shape == () and fitting(described, params)
     if not described.shape and not scalar:

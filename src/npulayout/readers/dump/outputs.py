@@ -10,7 +10,7 @@ from npulayout.core.errors import FileError, LayoutError
 from npulayout.readers.dump.choice import Reading
 from npulayout.readers.dump.model import Dump, DumpBuffer, DumpTensor
 from npulayout.readers.dump.names import storable_name
-from npulayout.readers.dump.readings import has_order
+from npulayout.readers.dump.readings import has_order, orders_beside
 
 _LABEL = re.compile(r"(in|out|l1buffer|buffer|space|workspace|i|o)(?:put)?[ .:_\[]?(\d{1,6})\]?", re.ASCII)
 _KINDS = {"i": "input", "o": "output", "l": "l1buffer", "b": "l1buffer", "s": "space", "w": "space"}
@@ -51,18 +51,23 @@ class AxesChoice(NamedTuple):
     def reading(self, tensor: DumpTensor, **arguments: Any) -> Reading:
         if (order := dict(self.named).get(tensor.label)) or not self.general:
             return tensor.reading(order, **arguments)
-        for order in self.general:
+        # NHWC for a whole operator means HWCN for its weights.
+        for order in (each for given in self.general for each in orders_beside(tensor.format, given)):
             try:
-                return tensor.reading(order, **arguments)
+                reading = tensor.reading(order, **arguments)
             except FileError:
                 continue
+            return reading if order in self.general else self._noted(tensor, reading)
         reading = tensor.reading(**arguments)
-        if has_order(tensor.format) and len(reading.layout.shape) > 1:
-            note = (
-                f"{tensor.label} cannot be {' or '.join(self.general)}; it is read as {reading.layout.axes}."
-            )
-            return reading._replace(assumptions=(*reading.assumptions, note))
-        return reading
+        return self._noted(tensor, reading) if has_order(tensor.format) else reading
+
+    def _noted(self, tensor: DumpTensor, reading: Reading) -> Reading:
+        layout = reading.layout
+        if len(layout.shape) < 2:
+            return reading
+        asked = " or ".join(self.general)
+        note = f"{tensor.label} is read as {layout.axes}, which suits it better than {asked}."
+        return reading._replace(assumptions=(*reading.assumptions, note))
 
 
 @dataclass(slots=True)

@@ -56,6 +56,8 @@ class Claims:
     axes: str | None = None
     align: int | None = None
     chip: str | None = None
+    keeps_codes: bool = False
+    """The scales are not wanted, but still tell that the type is an integer."""
     overridden: frozenset[str] = field(default_factory=frozenset)
 
 

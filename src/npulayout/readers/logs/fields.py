@@ -51,7 +51,8 @@ class _Scanner:
         self.position = self.value_end = 0
         self.qualifiers = set(_OWN_WORDS)
         self.by_path: dict[tuple[str | None, int], Record] = {}
-        self.elements: dict[str, int] = {}
+        # Lists that are printed an element at a time, as in stride[2] = 64.
+        self.elements: dict[tuple[Record, str], list[str]] = {}
 
     def run(self) -> None:
         counted = 0
@@ -66,6 +67,8 @@ class _Scanner:
                 self._key(token, gap)
             else:
                 self._mark(token, gap)
+        for (record, name), values in self.elements.items():
+            record.fields[name] = ",".join(values)
 
     def _is_foreign(self, gap: str, common: bool) -> bool:
         """Whether another word qualifies this one. Words seen before unmistakable keys are line prefixes."""
@@ -108,7 +111,7 @@ class _Scanner:
     def _begin(self, side: str | None, index: int | None) -> Record:
         self.current = Record(self.line, side, index, self.model, self.view or self.heading_view)
         self.records.append(self.current)
-        self.view, self.expects_model, self.elements, self.last_line = None, False, {}, self.line
+        self.view, self.expects_model, self.last_line = None, False, self.line
         return self.current
 
     def _key(self, token: re.Match[str], gap: str) -> None:
@@ -144,9 +147,8 @@ class _Scanner:
         side = named_side and f"{named_side[1]}put"
         record = self.current
         if element is not None and int(element):
-            if record and name in record.fields and self.elements.get(name) == int(element):
-                record.fields[name] += f",{value}"
-                self.elements[name] += 1
+            if record and len(values := self.elements.get((record, name), [])) == int(element):
+                values.append(value)
             return
         if record is None or self._has_ended(record, name, side):
             record = self._begin(side or self.side, None)
@@ -154,7 +156,7 @@ class _Scanner:
         record.fields[name] = value
         self.last_line = self.line + self.text.count("\n", self.position - len(value), self.position)
         if element is not None:
-            self.elements[name] = 1
+            self.elements[record, name] = [value]
 
     def _has_ended(self, record: Record, name: str, side: str | None) -> bool:
         if side and record.io and side != record.io:

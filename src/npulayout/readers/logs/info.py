@@ -24,7 +24,7 @@ class TensorInfo:
         return f"<TensorInfo {self.label}: {self.dtype or 'unknown type'} {self.shape}>"
 
     def __hash__(self) -> int:
-        return hash((self.label, self.shape, self.strides))
+        return hash((self.label, self.shape, self.strides, self.nbytes, self._claims.scales))
 
     @property
     def name(self) -> str | None:

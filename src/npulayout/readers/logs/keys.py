@@ -95,11 +95,7 @@ def read_value(text: str, lowered: str, name: str, start: int, sign: str | None)
     if name in WORDS:
         word = _WORD.match(text, start)
         return word and Value(word[1], word.end())
-    if (
-        sign == UNDECODED
-        and text[start : start + 1] not in "(["
-        and (lost := _UNDECODED_LIST.match(text, start))
-    ):
+    if UNDECODED in (sign, text[start : start + 1]) and (lost := _UNDECODED_LIST.match(text, start)):
         # Full-width punctuation in GBK does not decode, but still separates the numbers.
         return Value(lost[1].strip(f" ,{UNDECODED}"), lost.end())
     below = start + 1 if sign in (":", UNDECODED) and text.startswith("\n", start) else start

@@ -74,10 +74,10 @@ def _scaling(claims: Claims, given: dict[str, Any]) -> dict[str, Any]:
     if "scale" in given and "shift" in given:
         raise QuantError("Give scales or shifts, not both.")
     if isinstance(given.get("scale"), str) and given["scale"].lower() == "none":
-        return {"quant_kind": "none", "scales": None}
+        return {"keeps_codes": True}
     for kind in ("scale", "shift"):
         if kind in given:
-            changes.update(quant_kind=kind, scales=_numbers(given[kind], kind))
+            changes.update(quant_kind=kind, scales=_numbers(given[kind], kind), keeps_codes=False)
     if "zero_point" in given:
         changes["zero_points"] = _numbers(given["zero_point"], "zero_point")
     if "quant_axis" in given:

@@ -19,7 +19,7 @@ class Numbers(NamedTuple):
     """Printed by %f, which keeps few digits of a small number."""
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, slots=True)
 class Record:
     line: int
     io: str | None = None

@@ -22,6 +22,8 @@ class Scaling(NamedTuple):
 
 def scaling_of(claims: Claims, shape: Shape | None, dtype: Dtype | None) -> Scaling:
     kind, scales = claims.quant_kind, claims.scales
+    if claims.keeps_codes:
+        return Scaling("none")
     if kind in (None, "none"):
         unknown = kind is None and dtype is not None and is_integer(dtype) and dtype.name != "uint8"
         note = "The log does not say if the integers are quantised, so they stay as stored without --scale."
