@@ -42,12 +42,13 @@ def whole_blocks(length, dtype, cores):
 
 
 def sweeps(count):
-    print(f"\n{f'sweep of {count} lengths':<28}{'seconds':>10}{'failed':>10}")
+    print(f"\n{f'sweep of {count} lengths':<28}{'seconds':>10}{'on CPU':>10}{'failed':>10}")
     for scheme in ("former_tail_legacy", "former_tail_with_tail_tile", "big_small_core", whole_blocks):
-        begin = time.perf_counter()
+        wall, cpu = time.perf_counter(), time.process_time()
         result = tiling.sweep(scheme, range(1, count + 1), "float16", CHIP)
+        wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
         name = "a Python function" if callable(scheme) else scheme
-        print(f"{name:<28}{time.perf_counter() - begin:>10.2f}{result.failed:>10}")
+        print(f"{name:<28}{wall:>10.2f}{cpu:>10.2f}{result.failed:>10}")
 
 
 def main():
