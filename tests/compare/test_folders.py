@@ -225,3 +225,9 @@ def test_a_dask_cluster(cli, model, npu, cpu):
         on_cluster = cli("compare", npu, cpu, "--dtype", "fp16", "--scheduler", cluster.scheduler_address)
     assert on_cluster.out == cli("compare", npu, cpu, "--dtype", "fp16", "-j", 1).out
     assert "2 of 5 tensors differ" in on_cluster.out
+
+
+def test_the_diagnose_command_names_the_files_of_the_first_divergence(cli, npu, cpu):
+    values(0).transpose(0, 2, 3, 1).tofile(npu / "out.bin")
+    np.save(cpu / "out.npy", values(0))
+    assert f"npulayout diagnose {npu / 'out.bin'} {cpu / 'out.npy'}" in cli("compare", npu, cpu, "-j", 1).out

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from npulayout.core.buffers import as_array
-from npulayout.core.dtypes import Array, Dtype, resolve_dtype
+from npulayout.core.dtypes import Array, Dtype, is_float, resolve_dtype
 from npulayout.core.errors import DataError, DtypeError
 from npulayout.core.shapes import Shape
 
@@ -95,7 +95,7 @@ def index_at(position: int, shape: Shape) -> Shape:
 
 def number_at(array: Array, index: Shape) -> int | float:
     """An element as a Python number, with every digit of a 64-bit integer."""
-    return float(array[index]) if "float" in array.dtype.name else int(array[index])
+    return float(array[index]) if is_float(array.dtype) else int(array[index])
 
 
 def dot(left: Array, right: Array) -> float:

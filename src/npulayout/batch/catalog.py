@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from npulayout.analysis.operands import Describe, Source, kind_of, stated
+from npulayout.analysis.operands import Describe, Source, kind_of, located, stated
 from npulayout.batch.executor import Outcome
 from npulayout.batch.records import read_records
 from npulayout.core.errors import FileError
@@ -112,7 +112,8 @@ class _Member(NamedTuple):
 
 
 def fetched(entry: Entry) -> Any:
-    return entry.tensor.arrays[entry.tensor.name] if isinstance(entry.tensor, _Member) else entry.tensor
+    tensor = entry.tensor
+    return located(tensor.arrays[tensor.name] if isinstance(tensor, _Member) else tensor)
 
 
 def _files(folder: str) -> Iterator[str]:

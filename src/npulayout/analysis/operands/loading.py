@@ -25,8 +25,10 @@ UNTYPED = ("raw", "void")
 
 
 def located(tensor: Any) -> Any:
-    """A path as a Source; anything else as it is."""
-    return Source(os.fspath(tensor)) if isinstance(tensor, str | os.PathLike) else tensor
+    """A path or a Source as a Source whose kind is known; anything else as it is."""
+    if isinstance(tensor, str | os.PathLike):
+        tensor = Source(os.fspath(tensor))
+    return tensor._replace(kind=kind_of(tensor)) if isinstance(tensor, Source) else tensor
 
 
 def kind_of(tensor: Any) -> str:
@@ -35,6 +37,8 @@ def kind_of(tensor: Any) -> str:
         return "raw"
     if not isinstance(tensor, Source):
         return "dump" if isinstance(tensor, DumpTensor) else "array"
+    if tensor.kind is not None:
+        return tensor.kind
     if os.path.isdir(tensor.path):
         raise FileError(f"{tensor.path} is a folder. compare_many and precision_many take those.")
     kind = file_kind(tensor.path)

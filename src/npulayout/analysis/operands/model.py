@@ -22,6 +22,8 @@ class Source(NamedTuple):
     """The logical order of a dumped tensor, where something other than its header knows it."""
     describe: "Describe | None" = None
     """The layout that a packed checkpoint records for it."""
+    kind: str | None = None
+    """What `kind_of` found, so that the file need not be opened to tell again."""
 
     def __str__(self) -> str:
         return self.path if self.part is None else f"{self.path} [{self.part}]"

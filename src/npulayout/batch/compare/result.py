@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from npulayout.analysis.compare import Comparison
+from npulayout.analysis.operands import Source
 from npulayout.analysis.places import tally_text
 
 
@@ -25,7 +26,16 @@ class Pair:
         """One of pass, fail and error."""
         return "error" if self.comparison is None else "pass" if self.comparison.passed else "fail"
 
+    @property
+    def paths(self) -> tuple[str, str] | None:
+        """The two files, if each holds just its tensor."""
+        sources = [entry.tensor for entry in self.entries[:2]] if self.entries else [None]
+        if all(isinstance(each, Source) and each.part is None for each in sources):
+            return self.entries[0].tensor.path, self.entries[1].tensor.path
+        return None
+
     def to_dict(self) -> dict[str, Any]:
+        """The names and status, with the fields of the comparison."""
         names = {name: getattr(self, name) for name in ("name", "operator", "operator_type", "golden_name")}
         details = {"passed": False} if self.comparison is None else self.comparison.to_dict()
         return {**names, "status": self.status, "error": self.error, **details}

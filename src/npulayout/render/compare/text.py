@@ -101,7 +101,7 @@ def show_comparisons(results: Comparisons) -> None:
         if not first.operator == first.name == first.golden_name:
             show(f"  {first.name} against {first.golden_name}")
         show(f"  {first.comparison.summary}")
-        _show_findings(first.comparison, None)
+        _show_findings(first.comparison, first.paths)
         _show_worst(first.comparison)
     show(f"\n{results.summary}")
 
