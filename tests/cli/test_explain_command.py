@@ -62,6 +62,6 @@ def test_with_nothing_it_shows_an_example(shell):
 
 def test_demo(shell):
     text = shell("demo").out
-    for part in ("generated", "(1, 64, 112, 16)", "37.5%", "NC1HWC0"):
+    for part in ("generated", "(1, 64, 112, 16)", "37.5%", "NC1HWC0", "npulayout unpack out.bin"):
         assert part in text
     assert text.count(": yes") >= 2 and not list(Path().iterdir())

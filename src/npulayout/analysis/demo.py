@@ -1,10 +1,11 @@
-"""The examples of `npulayout demo`. Each is checked against plain NumPy."""
+"""The examples of `npulayout demo`. Each checks its own result."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from npulayout import api
+from npulayout.analysis.diagnose import Diagnosis, diagnose
 from npulayout.analysis.explain import Explanation, explain
 from npulayout.core.dtypes import Array
 from npulayout.core.quant import Quant
@@ -39,3 +40,11 @@ def ascend_round_trip() -> Example:
     expected = np.pad(halves, ((0, 0), (0, 12), (0, 0), (0, 0))).reshape(1, 2, 16, 28, 28)
     passed = np.array_equal(packed, np.moveaxis(expected, 2, -1)) and np.array_equal(values, halves)
     return Example(explain(layout), packed, values, passed)
+
+
+def wrong_output() -> tuple[Diagnosis, bool]:
+    """Bytes that look wrong beside their reference, because they are blocked and quantised."""
+    golden = np.random.default_rng(2).uniform(-3, 3, (1, 20, 14, 14)).astype(np.float32)
+    hidden = api.layout("NC1HWC0", golden.shape, "int8")
+    found = diagnose(api.pack(golden, hidden, quant=Quant(0.025, 3)), golden)
+    return found, found.verdict == "layout" and found.candidates[0].layout.places_like(hidden)

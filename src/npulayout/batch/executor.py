@@ -8,7 +8,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import islice
@@ -23,6 +23,7 @@ Value = TypeVar("Value")
 _BATCH_SECONDS = 0.1
 _LARGEST_BATCH = 512
 _CONNECT_SECONDS = 10
+_STOPPED = "Check that the scheduler is still running, and run the command again."
 
 
 class ClusterError(Error, RuntimeError):
@@ -96,6 +97,8 @@ class _Pool(ExitStack):
         return self.enter_context(ProcessPoolExecutor(self.width, context, _follow_parent))
 
     def _cluster(self, address: str) -> Executor:
+        import asyncio
+
         try:
             from distributed import Client
         except ImportError:
@@ -106,7 +109,7 @@ class _Pool(ExitStack):
             raise ClusterError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
         try:
             client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
-        except TimeoutError:
+        except (TimeoutError, asyncio.TimeoutError):
             raise ClusterError(f"The scheduler at {address} has no workers. Start `dask worker`.") from None
         self.width = max(sum(client.nthreads().values()), 1)
         executor: Executor = client.get_executor(pure=False)
@@ -115,9 +118,9 @@ class _Pool(ExitStack):
     def submit(self, job: Callable[[Item], Value], batch: list[Item]) -> Future[Any]:
         try:
             return self._executor.submit(_run_batch, job, batch)
-        except BrokenExecutor as error:
-            if not self._is_local:
-                raise ClusterError(f"The executor has stopped: {error}") from None
+        except Exception as error:  # Dask's refusals share no base class.
+            if not (self._is_local and isinstance(error, BrokenExecutor)):
+                raise ClusterError(f"The executor takes no more work ({error!s:.200}). {_STOPPED}") from None
         self._executor.shutdown()
         self._executor = self._processes()
         return self._executor.submit(_run_batch, job, batch)
@@ -148,7 +151,7 @@ def _in_batches(
             if not pending:
                 return
             batch, future = pending.popleft()
-            if future.cancelled() or future.exception():
+            if _failure(future):
                 yield from (_alone(job, item, pool) for item in batch)
                 continue
             outcomes, seconds = future.result()
@@ -160,14 +163,20 @@ def _in_batches(
             future.cancel()
 
 
+def _failure(future: Future[Any]) -> BaseException | None:
+    """Waits for it."""
+    try:
+        return future.exception()
+    except CancelledError:
+        raise ClusterError(f"The work was cancelled. {_STOPPED}") from None
+
+
 def _alone(job: Callable[[Item], Value], item: Item, pool: _Pool) -> Outcome[Item, Value]:
     """Retry one item of a lost batch, so that only the item that kills its worker fails."""
     # The first try can still land in a pool that another item is bringing down.
     for _ in range(2):
         future = pool.submit(job, [item])
-        if future.cancelled():
-            raise ClusterError("The cluster cancelled the work. Check that its scheduler is still running.")
-        if (error := future.exception()) is None:
+        if (error := _failure(future)) is None:
             outcome: Outcome[Item, Value] = future.result()[0][0]
             return outcome
     return Outcome(item, error=f"Its worker was lost ({type(error).__name__}: {error!s:.300})")

@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 from npulayout.analysis.demo import Example
+from npulayout.analysis.diagnose import Diagnosis
+from npulayout.render.diagnose import report
 from npulayout.render.terminal import show
 
 
@@ -25,3 +27,9 @@ def show_demo(horizon: Example, ascend: Example) -> None:
     show(replace(ascend.explanation, notes=()))
     show("\n   nl.unpack(packed, layout, out_dtype='float32')\n")
     show(f"The round trip gives back the float16 values, and the bytes equal NumPy's: {_verdict(ascend)}")
+
+
+def show_diagnosis(found: Diagnosis) -> None:
+    show("\n3. An output looks like noise beside its float32 reference, and nothing says how it is stored.\n")
+    show("   nl.diagnose(buffer, golden)\n")
+    report(found, "out.bin")

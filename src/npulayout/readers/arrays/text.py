@@ -11,7 +11,10 @@ from npulayout.core.dtypes import Array
 from npulayout.core.errors import FileError
 
 _CHUNK = 1 << 20
-_COMMENT = re.compile(r"#.*")
+# A spreadsheet's #N/A or #DIV/0! is a lost value, not a comment.
+_COMMENT = re.compile(r"(?<!\S)#(?!N/A|[A-Z/0]{1,8}[!?]).*")
+# A spreadsheet's (2) for -2, and its "1,234.5".
+_DRESSED = re.compile(r'\([0-9.]{1,40}\)|"-?[0-9]{1,40},[0-9,.]{1,40}"')
 _NUMBER = re.compile(r"[-+]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?|nan|inf|infinity)", re.I)
 _NOT_INTEGER = re.compile(r"[^-+0-9\s]")
 _SPACE = re.compile(r"\s")
@@ -28,6 +31,9 @@ def read_text_array(path: Path) -> Array:
 def parse_numbers(text: str, source: str) -> Array:
     """The numbers in `text`, as 64-bit integers or floats: a matrix if its lines form one, else flat."""
     text = _COMMENT.sub("", unicodedata.normalize("NFKC", text).replace("−", "-"))
+    if (dressed := _DRESSED.search(text)) and dressed[0] != text.strip():
+        line = text.count("\n", 0, dressed.start()) + 1
+        raise FileError(f"{source}, line {line}: {dressed[0]} is ambiguous. Write numbers as in -1234.5.")
     if "," in text or ";" in text:
         _check_separators(text, source)
     text = text.translate(_TO_SPACES)
