@@ -1,7 +1,7 @@
 """Explain, pack, unpack and debug the padded, blocked and quantised tensors of NPUs.
 
-The names in `__all__` are the public interface, with those of `tiling`, `graph`, `sail`, `device`, `pypto` and
-`formats`. Everything else is private, and may change.
+The names in `__all__` are the public interface, with those of `tiling`, `graph`, `sail`, `device`,
+`pypto` and `formats`. Everything else is private, and may change.
 """
 
 import importlib
