@@ -17,6 +17,15 @@ BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
+def holds_in_order(printed, line):
+    for part in line.split("..."):
+        if part := "".join(part.split()):
+            _, found, printed = printed.partition(part)
+            if not found:
+                return False
+    return True
+
+
 def run_console(block, cli):
     for step in re.split(r"^\$ ", block.replace("\\\n", " "), flags=re.MULTILINE)[1:]:
         command, *shown = step.splitlines()
@@ -26,8 +35,7 @@ def run_console(block, cli):
         assert (status == 2) == any(line.startswith("error:") for line in shown), (command, err)
         printed = "".join((out + err).split())
         for line in shown:
-            pattern = ".*".join(re.escape("".join(part.split())) for part in line.split("..."))
-            assert re.search(pattern, printed), f"{command}\ndoes not print\n{line}\nbut\n{out}{err}"
+            assert holds_in_order(printed, line), f"{command}\ndoes not print\n{line}\nbut\n{out}{err}"
 
 
 @each_page
