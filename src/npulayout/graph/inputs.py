@@ -55,7 +55,7 @@ def _pack_command(stem: str, found: Layout) -> str:
     words = ["npulayout", "pack", f"{stem}.npy", "-o", f"{stem}.bin", "--format", str(found.format)]
     if found.shape:
         words += ["--shape", ",".join(map(str, found.shape))]
-    if found.axes not in ("ND", found.format):
+    if found.axes != "ND":
         words += ["--axes", found.axes]
     words += ["--dtype", str(found.dtype)]
     if c0 := dict(found.params).get("c0"):

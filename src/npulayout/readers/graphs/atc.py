@@ -50,7 +50,6 @@ def _operator(
             _string(name) for name in _list(attributes, "_datadump_original_op_names", "s") if name
         ),
         is_split=bool(attributes.get("_datadump_is_multiop", {}).get("b")),
-        groups=max(int(attributes.get("groups", {}).get("i", 1)), 1),
         subgraph=subgraph,
     )
 

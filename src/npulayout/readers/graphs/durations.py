@@ -86,4 +86,6 @@ def parse_start_times(cells: Sequence[str]) -> Array | None:
         values = np.fromiter((float(cell.replace(",", ".")) for cell in cells), np.float64, len(cells))
     except ValueError:
         return None
-    return values if np.isfinite(values).all() else None
+    # A spreadsheet shows all of them as 1.73641E+15, and saves them so.
+    rounded_away = len(values) > 1 and values.min() == values.max()
+    return values if np.isfinite(values).all() and not rounded_away else None

@@ -55,7 +55,6 @@ def _operator(
     node: onnx.NodeProto, positions: dict[str, int], subgraph: int, dangling: list[str]
 ) -> Operator:
     sides: dict[str, dict[int, dict[str, Any]]] = {"input": {}, "output": {}}
-    groups = 1
     for attribute in node.attribute:
         if match := _DESCRIPTOR.fullmatch(attribute.name):
             side, field, index = match.groups()
@@ -65,15 +64,13 @@ def _operator(
                 fields.update(json.loads(text))
             else:
                 fields[field] = attribute.ints if field.endswith("shape") else text
-        elif attribute.name == "groups":
-            groups = max(attribute.i, 1)
     inputs, outputs = (
         tuple(_tensor(side.get(index, {})) for index in range(max(side, default=-1) + 1))
         for side in sides.values()
     )
     sources = data_sources(node.input, positions, dangling)
     kind = node.op_type.removeprefix(_PREFIX)
-    return Operator(node.name, kind, sources, inputs, outputs, groups=groups, subgraph=subgraph)
+    return Operator(node.name, kind, sources, inputs, outputs, subgraph=subgraph)
 
 
 def _tensor(fields: dict[str, Any]) -> TensorDesc:

@@ -156,9 +156,7 @@ def _profile(rows: _Rows, header: Header) -> Profile:
     # People sort these tables by duration, which would put strangers side by side.
     starts = parse_start_times(rows.starts)
     if starts is None:
-        notes.append(
-            "The start times are absent or unreadable, so the rows are taken to be in running order."
-        )
+        notes.append("The start times are absent or rounded, so the rows are taken to be in running order.")
     order = np.arange(len(durations)) if starts is None else np.argsort(starts, kind="stable")
     computes = np.array([kernel is not None for kernel in rows.kernels])
     kept = order[computes[order]]
