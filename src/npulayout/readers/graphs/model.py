@@ -3,7 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from npulayout.core.dtypes import DTYPES, bits, dtype_name, resolve_dtype
@@ -78,6 +78,16 @@ class Graph:
     operators: tuple[Operator, ...]
     chip: str | None = None
     notes: tuple[str, ...] = ()
+
+    @cached_property
+    def consumers(self) -> dict[Port, list[tuple[int, int]]]:
+        """For each output in use, the (operator, input) positions that read it."""
+        readers: dict[Port, list[tuple[int, int]]] = {}
+        for position, operator in enumerate(self.operators):
+            for index, port in enumerate(operator.sources):
+                if port is not None:
+                    readers.setdefault(port, []).append((position, index))
+        return readers
 
 
 def byte_size(shape: Shape | None, dtype: str | None) -> int | None:
