@@ -231,6 +231,10 @@ def test_dumps_are_told_from_other_files(tmp_path):
     assert {path.name for path in tmp_path.iterdir() if is_dump(path)} == set(list(contents)[:4])
 
 
+def test_a_large_version_1_dump(dumped):
+    assert same(dumped([values(200_000)], version=1).inputs[0].array(), values(200_000))
+
+
 def test_a_large_dump_is_mapped_when_asked_and_not_before(tmp_path):
     path = write_dump(tmp_path, "big", [values(200_000)])
     (read,) = read_dump(path).inputs

@@ -175,6 +175,17 @@ def test_rknn_prints_four_dims_whatever_the_rank(fields, shape):
     assert one(f"index=0 {fields} type=2").layout().shape == shape
 
 
+def test_rknn_native_dims_of_other_ranks():
+    def row(shapes):
+        return one(f"1 Conv x INT8 NHWC {shapes} | 0x0 0x0 0x0")
+
+    assert row("(1,3,4,5) (1,4,5,3)").layout() == nl.layout("NHWC", (1, 3, 4, 5), "int8", axes="NCHW")
+    for native in ("(1,2,1,7,8)", "(1,2,7,1,8)"):
+        assert row(f"(1,9,7) {native}").layout().offset((0, 8, 6)) == (7 + 6) * 8
+    with pytest.raises(nl.Error, match="do not show where"):
+        row("(1,9) (1,2,3,3,8)").layout()
+
+
 def test_rknn_fixed_point():
     assert one("index=0 dims=[4] fmt=0 type=4 qnt_type=1 fl=5 zp=5 scale=0.000000").quant == nl.Quant(1 / 32)
 

@@ -60,6 +60,10 @@ PASTES = {
     "logcat": _lines("03-26 10:15:42.123  1234  1250 I demo    : "),
     "syslog": _lines("Mar 26 10:15:42 board infer[4321]: "),
     "ros launch": _lines("[detect-1] [INFO] [1750000000.123456789] [detect]: "),
+    "loguru": _lines("2026-03-26 10:15:42.123 | INFO     | __main__:main:12 - "),
+    "own logger": _lines("[A][DNN][model.cpp:247](2026-03-26,10:15:42.941.75) main: "),
+    "comment lines": lambda text: _lines(after="\n# 这是注释")(text).encode("gbk"),
+    "bracketed remarks": _lines(after="（注释）"),
     "compose": _lines("infer-1  | "),
     "all at once": lambda text: _lines("\x1b[32m[10:15:42]\x1b[0m   ", " \r")(_full_width(text)).encode(
         "utf-8-sig"

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from npulayout.core.dtypes import Dtype
 from npulayout.core.shapes import MAX_RANK, Shape
@@ -59,6 +59,13 @@ class Claims:
     keeps_codes: bool = False
     """The scales are not wanted, but still tell that the type is an integer."""
     overridden: frozenset[str] = field(default_factory=frozenset)
+
+
+class Placed(NamedTuple):
+    """The layout that claims lead to, with what it assumed."""
+
+    layout: Any
+    notes: tuple[str, ...] = ()
 
 
 def claims_of(record: Record, numberings: tuple[str, ...], evidence: str) -> Claims:

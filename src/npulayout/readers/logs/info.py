@@ -8,8 +8,8 @@ from npulayout.core.dtypes import Dtype
 from npulayout.core.errors import Error, QuantError
 from npulayout.core.quant import Quant
 from npulayout.core.shapes import Shape
-from npulayout.readers.logs.claims import Claims
-from npulayout.readers.logs.layouts import Placed, logical_shape, place
+from npulayout.readers.logs.claims import Claims, Placed
+from npulayout.readers.logs.layouts import logical_shape, place
 from npulayout.readers.logs.overrides import overridden
 from npulayout.readers.logs.scales import Scaling, scaling_of
 

@@ -62,7 +62,7 @@ _MARK = r"""
          | (?P<heading>(?:[ _](?:native|normal|tensors?|attrs?|info|properties)){0,3}[^\w\n]{0,200}$))
     | (?P<edge>start|begin|end)\ (?:of\ )?tensor[^\w\n]{0,4}(?P<counted>\d{1,7})?
     | tensors?\ ?(?:\[|\#)?(?P<plain>\d{1,7})(?:\](?P<plain_path>\.|->)?|\ ?:)
-    | (?P<listed>\d{1,7})[^\w\n]{1,3}(?=layout)
+    | (?P<listed>\d{1,7})[)\ufffd]\ {0,2}(?=layout)
     | (?P<view>normal|native)(?=[\]\ufffd])
     | (?P<models>model\ info)
     | ^(?P<alone>\d{1,4})$

@@ -1,7 +1,7 @@
 """From what a log claims to a Layout."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from npulayout import api
 from npulayout.core.builders import strided
@@ -10,16 +10,11 @@ from npulayout.core.errors import DtypeError, LayoutError
 from npulayout.core.layout import Layout
 from npulayout.core.shapes import Shape, checked_shape, round_up
 from npulayout.formats.horizon import dynamic_strides
-from npulayout.readers.logs.claims import Claims
+from npulayout.readers.logs.claims import Claims, Placed
+from npulayout.readers.logs.rknn_layouts import place_native, place_plain
 
 PITCH_ALIGNMENTS = {32: "J6E, J6M and S100", 64: "S600"}
 PLANAR = ("NV12", "NV12_SEPARATE")
-
-
-class Placed(NamedTuple):
-    layout: Any
-    """A Layout, or a PlanarLayout for NV12."""
-    notes: tuple[str, ...] = ()
 
 
 def stored_type(claims: Claims) -> tuple[Dtype, tuple[str, ...]]:
@@ -99,11 +94,11 @@ def _arranged(claims: Claims, shape: Shape, dtype: Dtype) -> Placed:
     if claims.aligned_shape is not None:
         return Placed(api.layout("BPU", shape, dtype, axes=axes, aligned_shape=claims.aligned_shape))
     if claims.format == "NC1HWC2" or len(claims.native_shape or ()) == 5:
-        return _rknn_native(claims, shape, dtype)
+        return place_native(claims, shape, dtype)
     if claims.format not in (None, "NCHW", "NHWC"):
         raise LayoutError(f"The placement of {claims.format} is not published. Give it with --strides.")
     if claims.is_rknn or claims.params:
-        return _rknn_plain(claims, shape, dtype, axes)
+        return place_plain(claims, shape, dtype, axes)
     if claims.chip is not None:
         predicted = api.layout("BPU", shape, dtype, axes=axes, chip=claims.chip)
         return Placed(predicted, predicted.notes)
@@ -159,46 +154,3 @@ def _planar(claims: Claims, shape: Shape, axes: str | None) -> Placed:
         notes = (f"Rows are assumed to have no padding; --w-stride {pitch} aligns them as X3 and X5 do.",)
     params = {"w_stride": width, "h_stride": height, **claims.params}
     return Placed(api.layout(claims.image or "NV12", shape, "uint8", axes=axes, **params), notes)
-
-
-def _rknn_plain(claims: Claims, shape: Shape, dtype: Dtype, axes: str | None) -> Placed:
-    dense = api.layout("ND", shape, dtype, axes=axes)
-    if not claims.params or (axes is None and "params" not in claims.overridden):
-        return Placed(dense)
-    padded = api.layout(axes or "ND", shape, dtype, axes=axes, **claims.params)
-    if padded.nbytes == dense.nbytes or "params" in claims.overridden:
-        return Placed(padded)
-    note = (
-        f"Rows are padded to w_stride {claims.params.get('w_stride')}, as zero-copy buffers need. "
-        "For rknn_inputs_set, which takes none, give --w-stride 0."
-    )
-    return Placed(padded, (note,))
-
-
-def _rknn_native(claims: Claims, shape: Shape, dtype: Dtype) -> Placed:
-    native = claims.native_shape
-    if native is None or len(native) != 5:
-        if "c0" not in claims.params:
-            raise LayoutError(f"NC1HWC2 needs five native dims, not {native or shape}. Give --c0 and --c1.")
-        return Placed(api.layout("NC1HWC2", shape, dtype, axes=claims.axes, **claims.params))
-    batch, blocks, height, width, lanes = checked_shape(native)
-    notes = []
-    if claims.logical_shape is None:
-        notes.append(
-            f"The log has only the native dims {native}, so all {blocks * lanes} stored channels are kept, "
-            "padding included. Give the real shape with --shape."
-        )
-    row_bytes = batch * blocks * height * lanes * dtype.itemsize
-    wider = [each for step in (8, 16) if (each := round_up(width, step)) * row_bytes == claims.nbytes]
-    if wider and wider[0] > width:
-        width = wider[0]
-        notes.append(
-            f"The size, {claims.nbytes} bytes, is taken to mean that rows are padded to {width} pixels."
-        )
-    axes = claims.axes or "NCHW"[: len(shape)]
-    params = {"c0": lanes, "c1": blocks}
-    for name, letter, stored in (("h_stride", "H", height), ("w_stride", "W", width)):
-        if letter in axes[: len(shape)] and stored != shape[axes.index(letter)]:
-            params[name] = stored
-    given = claims.params if "params" in claims.overridden else {}
-    return Placed(api.layout("NC1HWC2", shape, dtype, axes=axes, **{**params, **given}), tuple(notes))

@@ -41,7 +41,10 @@ _PREFIX = re.compile(
 _MOST_PREFIXES = 12
 _COMMENT = re.compile(r" (?:#(?!\d)|//)|(?:#|//)[^\x00-\x7f]")
 # Chinese words that end a line, unless they are a field's value. Matching from the end keeps it linear.
-_REVERSED_REMARK = re.compile(r"[\x80-\U0010ffff,.?! ]*[^\x00-\x7f] {1,8}(?=[^:=>\ufffd -])")
+_REVERSED_REMARK = re.compile(
+    r"[\x80-\U0010ffff,.?! ]*[^\x00-\x7f] {1,8}(?=[^:=>\ufffd -])|\)[\x80-\U0010ffff,.?! ]+\("
+)
+_ASCII_WORD = re.compile(r"[A-Za-z0-9\]}]")
 
 
 def clean_lines(text: str) -> list[str]:
@@ -59,6 +62,9 @@ def _bare(line: str) -> str:
             break
         start = prefix.end()
     comment = _COMMENT.search(line, start)
-    line = line[start : comment.start() if comment else None].strip()
-    remark = None if line.isascii() else _REVERSED_REMARK.match(line[::-1])
-    return line[: -remark.end()] if remark else line
+    line = line[start : comment.start() if comment else None].removesuffix("^M").strip()
+    if line.isascii():
+        return line
+    remark = _REVERSED_REMARK.match(line[::-1])
+    line = line[: -remark.end()].rstrip() if remark else line
+    return line if _ASCII_WORD.search(line) else ""

@@ -12,6 +12,7 @@ from npulayout.readers.logs.fields import read_fields
 from npulayout.readers.logs.hbm import read_hbm
 from npulayout.readers.logs.info import TensorInfo
 from npulayout.readers.logs.paste import clean_lines
+from npulayout.readers.logs.prefixes import without_shared_prefix
 from npulayout.readers.logs.record import Record
 from npulayout.readers.logs.rknn_table import read_rknn_table
 
@@ -56,6 +57,7 @@ def _check_size(size: int, source: str) -> None:
 def _read(text: str | bytes | bytearray, source: str) -> list[TensorInfo]:
     _check_size(len(text), source)
     lines = clean_lines(text if isinstance(text, str) else text.decode("utf-8-sig", errors="replace"))
+    lines = without_shared_prefix(lines)
     records = sorted(
         (record for dialect in DIALECTS for record in dialect(lines)), key=lambda each: each.line
     )
