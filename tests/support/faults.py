@@ -82,7 +82,7 @@ def padded_blocks(random, shape, dtype):
 
 
 def tiles(random, shape, dtype):
-    if random.random() < 0.5:
+    if shape[0] > 1:
         return oracle.place(
             pick(random, ("OIhw4i16o4i", "OIhw8i16o2i", "OIhw16i16o", "OIhw8o8i")), shape, dtype
         )
@@ -206,6 +206,9 @@ def _shape(random, kind, elements):
             window,
             window,
         )
+    if kind == "tiles and double blocks" and random.random() < 0.5:
+        window = pick(random, (1, 3))
+        return *shape_of(random, 2, elements / window**2), window, window
     return shape_of(random, rank, elements)
 
 
@@ -283,10 +286,8 @@ def _is_clear(kind, golden, computed, clean, held, storage: Storage):
     ):
         return False
     if kind == "heavy noise":
-        return (
-            np.std(computed - golden) > 0.04 * math.hypot(spread, golden.mean())
-            or (spread < 0.1 * golden.mean()
-            and np.std(computed - golden) > 0.22 * spread)
+        return np.std(computed - golden) > 0.04 * math.hypot(spread, golden.mean()) or (
+            spread < 0.1 * golden.mean() and np.std(computed - golden) > 0.22 * spread
         )
     if kind != "damage":
         return True

@@ -29,7 +29,8 @@ class Lines(NamedTuple):
     @property
     def live(self) -> Array:
         """Rows whose codes follow the golden values; the others are constant, drowned in noise or damaged."""
-        live: Array = self.products**2 > 0.5 * self.golden_squares * self.code_squares
+        explained = _ratio(self.products**2, self.golden_squares * self.code_squares)
+        live: Array = (explained > 0.5) | ((explained > 0.1) & (explained * self.count > 30))
         return live
 
     def slope_through(self, zero: Array | float) -> Array:

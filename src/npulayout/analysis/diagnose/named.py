@@ -3,17 +3,22 @@
 import string
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 from npulayout import formats
 from npulayout.analysis.diagnose.candidates import Cut, cuts_of
+from npulayout.analysis.diagnose.tables import BLOCKS
 from npulayout.core.builders import strided
 from npulayout.core.dtypes import DTYPES, Dtype, bits
 from npulayout.core.errors import LayoutError
 from npulayout.core.layout import Layout
 from npulayout.core.shapes import Shape
+from npulayout.formats import Format
+from npulayout.formats.naming import name_axes
 
+# The parameter that pads a digit, by its axis and by whether it counts that axis's blocks.
+_PADDING = {("W", False): "w_stride", ("H", False): "h_stride", ("C", True): "c1"}
 _USUAL_TYPES = {4: "int4", 8: "int8", 16: "float16", 32: "float32", 64: "int64"}
 
 
@@ -32,30 +37,46 @@ def likely_axes(shape: Shape, axes: str | None) -> list[str | None]:
     return choices
 
 
-def registered(shape: Shape, widths: Sequence[int], axes: str | None) -> Iterator[list[Layout]]:
-    """The registry's layouts for this shape: one list per width and per meaning of the axes."""
-    for letters in likely_axes(shape, axes)[: 1 if len(shape) == 3 else None]:
-        for width in widths:
-            yield list(formats.variants(shape, DTYPES[_USUAL_TYPES[width]], letters))
+def registered(shape: Shape, dtype: Dtype, axes: str | None, any_c0: bool) -> list[Layout]:
+    """The registry's layouts for this shape, but for the plain and padded ones that the tables hold."""
+    blocked = (format for format in formats.all_formats() if not format.plain)
+    return [layout for format in blocked for layout in _variants(format, shape, dtype, axes, any_c0)]
+
+
+def _variants(format: Format, shape: Shape, dtype: Dtype, axes: str | None, any_c0: bool) -> Iterator[Layout]:
+    """Fewer than `formats.variants` gives in padding, and more in groups: the data can check any count."""
+    try:
+        request = formats.Request(format.name, shape, dtype, name_axes(format, shape, axes)[0], {})
+    except LayoutError:
+        return
+    choices: dict[str, list[Any]] = {}
+    for parameter in format.parameters:
+        if parameter.name == "groups":
+            outputs = request["N"]
+            choices["groups"] = [None, *(n for n in range(2, min(outputs, 4096) + 1) if outputs % n == 0)]
+        elif parameter.name == "c0":
+            choices["c0"] = [None, *(BLOCKS[:5] if any_c0 else ())]
+        elif parameter.plausible and parameter.name not in _PADDING.values():
+            choices[parameter.name] = [None, *parameter.plausible(request)]
+    for values in product(*choices.values()):
+        with suppress(LayoutError):
+            yield _built(format.name, shape, dtype, axes, dict(zip(choices, values, strict=True)))
 
 
 def in_format(name: Any, shape: Shape, dtypes: Sequence[Dtype], axes: str | None) -> list[Layout]:
     """Every plausible layout of one format. Refuses a format that cannot hold this shape."""
     format = formats.lookup(name, axes)
-    found: dict[Layout, None] = {}
+    found: list[Layout] = []
     refusals = []
-    for dtype in dtypes:
-        for letters in likely_axes(shape, axes):
-            try:
-                found.setdefault(_built(name, shape, dtype, letters, {}))
-            except LayoutError as error:
-                refusals.append(error)
-            if format.parameters:
-                variants = formats.variants(shape, dtype, letters)
-                found.update(dict.fromkeys(each for each in variants if each.format == format.name))
+    for dtype, letters in product(dtypes, likely_axes(shape, axes)):
+        try:
+            found.append(_built(name, shape, dtype, letters, {}))
+        except LayoutError as error:
+            refusals.append(error)
+        found += _variants(format, shape, dtype, letters, True)
     if not found:
         raise refusals[0]
-    return list(found)
+    return list(dict.fromkeys(found))
 
 
 def usual_type(width: int) -> Dtype:
@@ -115,25 +136,15 @@ def _merged(cuts: list[tuple[Cut, int]], shape: Shape) -> list[tuple[Cut, int]]:
 
 def _by_name(bare: Layout, cuts: list[tuple[Cut, int]], dense: bool, axes: str | None) -> Iterator[Layout]:
     """Each format with the parameters that the strides suggest; those that fill the buffer come first."""
-    shape, width = bare.shape, bits(bare.dtype)
-    # The stored length of each digit, padding included.
-    stored = {cut: outer // stride for (cut, stride), (_, outer) in pairwise(cuts)}
-    lanes = cuts[0][1] // width if cuts[0][1] > width else stored.get(cuts[0][0], cuts[0][0].extent)
-    blocked = any(cut.divisor > 1 for cut, _ in cuts)
+    shape, blocked = bare.shape, any(cut.divisor > 1 for cut, _ in cuts)
     loose = []
-    for letters in likely_axes(shape, axes):
-        padded = {
-            (letters[cut.axis], cut.divisor > 1): n for cut, n in stored.items() if letters and n > cut.extent
-        }
-        hints = {"w_stride": ("W", False), "h_stride": ("H", False), "c1": ("C", True)}
-        suggested = {name: padded[key] for name, key in hints.items() if key in padded}
-        if lanes in (2, 4, 8, 16, 32, 64, 128):
-            suggested["c0"] = lanes
+    # Padding alone is better told by strides than by a name that needs far-fetched axes.
+    for letters in likely_axes(shape, axes)[: None if dense or blocked else 1]:
+        suggested = _suggested(cuts, bits(bare.dtype), letters, blocked)
         for format in formats.all_formats():
-            rank_fits = (
-                format.axes == "ND" or len(format.axes) == len(shape) or (blocked and letters is not None)
-            )
-            if not rank_fits or (dense != format.plain if dense or blocked else False) or format.name == "ND":
+            if format.plain != dense or format.name == "ND":
+                continue
+            if len(shape) > 2 and not blocked if format.axes == "ND" else len(format.axes) != len(shape):
                 continue
             params = {each.name: suggested[each.name] for each in format.parameters if each.name in suggested}
             with suppress(LayoutError):
@@ -143,6 +154,22 @@ def _by_name(bare: Layout, cuts: list[tuple[Cut, int]], dense: bool, axes: str |
                 else:
                     loose.append(layout)
     yield from loose
+    if dense and len(shape) == 3 and axes is None and min(shape[0], shape[-1]) <= 4:
+        stored, letters = ("CHW", "HWC") if shape[-1] <= 4 else ("HWC", "CHW")
+        yield _built(stored, shape, bare.dtype, letters, {})
+
+
+def _suggested(cuts: list[tuple[Cut, int]], width: int, letters: str | None, blocked: bool) -> dict[str, int]:
+    """The block size and the padding that these strides would have in a named format."""
+    stored = {cut: outer // stride for (cut, stride), (_, outer) in pairwise(cuts)}
+    innermost, stride = cuts[0]
+    lanes = stride // width if stride > width else stored.get(innermost, innermost.extent)
+    suggested = {"c0": lanes} if lanes in BLOCKS else {}
+    for cut, length in stored.items() if blocked and letters and letters != "ND" else ():
+        name = _PADDING.get((str(letters)[cut.axis], cut.divisor > 1))
+        if name and length > cut.extent:
+            suggested[name] = length
+    return suggested
 
 
 def _by_strides(bare: Layout, cuts: list[tuple[Cut, int]], axes: str | None) -> Layout:

@@ -64,15 +64,18 @@ class Scanner:
         self.memory, self.reference, self.tail = memory, reference, tail
         self._evidence: dict[tuple[range, ...], Evidence] = {}
 
-    def scan(self, roots: Iterable[Partial], steps: int) -> Iterator[Candidates]:
-        """Complete arrangements that grow from `roots`, following the most promising first."""
+    def scan(self, roots: Iterable[Partial], budget: float) -> Iterator[Candidates]:
+        """Complete arrangements that grow from `roots`, following the most promising first.
+
+        Each step spends 1 of `budget`, and more if it tries thousands of pitches.
+        """
         order = count()
         queue = [(-0.6, next(order), root, cut) for root in roots for cut in root.unsolved]
-        for _ in range(steps):
-            if not queue:
-                return
+        while queue and budget > 0:
             *_, partial, cut = heapq.heappop(queue)
-            if (grown := self._grow(partial, cut)) is None:
+            wider = self._with_every_pitch(partial, cut)
+            budget -= 1 + len(wider.strides) / 1500
+            if not len(wider.strides) or (grown := self._thinned(wider)) is None:
                 continue
             partial, promise = grown
             if not partial.unsolved:
@@ -98,10 +101,8 @@ class Scanner:
             self._evidence[key] = sample_pairs(self.reference, box)
         return self._evidence[key]
 
-    def _grow(self, partial: Partial, cut: Cut) -> tuple[Partial, float] | None:
-        wider = self._with_every_pitch(partial, cut)
-        if not len(wider.strides):
-            return None
+    def _thinned(self, wider: Partial) -> tuple[Partial, float] | None:
+        """The guesses that hold in the slab, and how promising they are."""
         evidence = self._pairs_in(wider)
         # In a dead or tiny slab, many pitches stay for the next axis to decide.
         weak = evidence.clear.count < 30

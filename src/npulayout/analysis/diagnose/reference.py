@@ -91,7 +91,7 @@ class Reference:
                 continue
             even = count - min(wanted.size, count // 3)
             spaced = ((np.arange(even) + self.random.random(even)) * (length / even)).astype(np.int64)
-            picks.append(np.union1d(np.minimum(spaced, length - 1), wanted[: count // 3]))
+            picks.append(np.union1d(spaced.clip(max=length - 1), np.append(wanted[: count // 3], length - 1)))
         return np.ix_(*picks)
 
     @cached_property
@@ -104,17 +104,24 @@ class Reference:
         return np.broadcast_to(layout.placement.position(self.shape, self.grid), self.on_grid.shape)
 
     @cached_property
-    def is_smooth(self) -> bool:
-        """Whether the tensor resembles itself when it is shifted by one element, or mirrored."""
+    def roughness(self) -> float:
+        """The least change, in spreads, that a shift by one element or a mirror makes. Noise has about 1.4."""
+        changes = [math.inf]
         for axis in (axis for axis, length in enumerate(self.shape) if length > 1):
             at, length = self.grid[axis], self.shape[axis]
             for moved in (np.where(at + 1 < length, at + 1, at - 1), length - 1 - at):
                 other = self.values[(*self.grid[:axis], moved, *self.grid[axis + 1 :])]
                 # Scales per channel could make up for any difference in mean.
                 change = as_rows(np.nan_to_num(other - self.on_grid), axis)
-                if change.std(axis=int(change.shape[1] > 1)).mean() < 0.1 * self.spread:
-                    return True
-        return False
+                changes.append(math.sqrt(change.var(axis=int(change.shape[1] > 1)).mean()))
+        return min(changes) / self.spread
+
+    @cached_property
+    def weights(self) -> Array:
+        """How much each element of the grid counts. Those near the centre fit many wrong readings."""
+        distance = np.abs(self.on_grid - self.centre) / (self.spread or 1)
+        weights: Array = np.nan_to_num(self.surprise * np.clip(distance, 0.15, 2)) + 1e-9
+        return weights
 
     @cached_property
     def surprise(self) -> Array:

@@ -43,6 +43,7 @@ class Lead(NamedTuple):
 class Finding:
     lead: Lead
     trial: Trial
+    stage: int
     luck: float
     """The bits of evidence that the luckiest of all arrangements tried so far would have."""
 
@@ -55,7 +56,8 @@ class Finding:
         layout = self.trial.layout
         digits = sum(len(axis.digits) for axis in layout.storage_axes)
         foreign = layout.dtype != self.trial.reference.dtype
-        return bool(layout.start), len(layout.flip), digits, layout.min_nbytes - layout.data_bytes, foreign
+        # An earlier stage holds the more usual arrangements.
+        return self.stage, len(layout.flip), digits, layout.min_nbytes - layout.data_bytes, foreign
 
 
 class Search:
@@ -66,7 +68,7 @@ class Search:
         self.dtype, self.quant, self.any_start = dtype, quant, any_start
         self.evidence = sample_pairs(reference)
         self.findings: list[Finding] = []
-        self._tried = 0
+        self._tried = self._stage = 0
         self._seen: set[tuple[int, bytes, int]] = set()
         self._polished: set[Layout] = set()
         self._agreeing: dict[Finding, bool] = {}
@@ -102,7 +104,7 @@ class Search:
             best = leaders[0]
             if any(map(self.agrees, leaders[: 2 * _SHORTLIST])) or self._settled(best):
                 return
-            if best.lead.score > 0.7 and best.margin > 200 and isinstance(stages, Stages):
+            if best.margin > 200 and best.trial.near_share() > 0.7 and isinstance(stages, Stages):
                 # Part of a wider element can look right, but no wider element can.
                 stages.widths = [width for width in stages.widths if width >= bits(best.trial.layout.dtype)]
 
@@ -113,17 +115,19 @@ class Search:
             return False
         if trial.distortion is not None and trial.distortion[0] > 0 and trial.fits:
             return True
-        # A layout that ends where the buffer does, and is right in most places, is no coincidence.
-        layout = trial.layout
-        spans = [extent * stride for axis in layout.storage_axes for extent, stride in axis.digits]
-        fills = self.memory.nbytes in (layout.min_nbytes, layout.start + max(spans, default=0) // 8)
-        return fills and trial.sound_share > 0.7 and not misplaced(self.reading(best))
+        # In smooth data, a wrong arrangement is nearly right.
+        if self.reference.roughness < 0.5 or trial.near_share() < 0.7:
+            return False
+        # A wrong stride or block would spoil the far end of its axis. So may damage, but the first stage's
+        # layouts are common ones of exactly the buffer's size, which is no coincidence.
+        reaches = all(trial.near_share(axis) > 0.6 for axis in range(len(self.reference.shape)))
+        return (best.stage == 1 or reaches) and not misplaced(self.reading(best))
 
     def _polish(self) -> None:
         """Climb from the best finding to any better one that is a shift or a flip away."""
         for _ in range(3):
             best = self.leaders()[0]
-            beyond_doubt = best.trial.fits and (best.trial.only_rounded or not self.reference.is_smooth)
+            beyond_doubt = best.trial.fits and (best.trial.only_rounded or self.reference.roughness > 0.15)
             if best.lead.layout in self._polished or beyond_doubt:
                 return
             self._polished.add(best.lead.layout)
@@ -131,6 +135,7 @@ class Search:
 
     def _consider(self, stage: Sequence[Candidates], least: float) -> bool:
         """Try the arrangements of a stage that score best, and at least `least`. Returns whether any did."""
+        self._stage += 1
         proposals: list[tuple[int, float, Candidates, int]] = []
         for candidates in filter(len, stage):
             self._tried += len(candidates)
@@ -152,7 +157,9 @@ class Search:
                 trials = best_trials(
                     self.reference, lead.layout, lead.cells, lead.dtypes, self.quant, to_beat
                 )
-                self.findings += [Finding(lead, trial, math.log2(4 * self._tried)) for trial in trials]
+                self.findings += [
+                    Finding(lead, trial, self._stage, math.log2(4 * self._tried)) for trial in trials
+                ]
         return leads > 0
 
     def _lead(self, layout: Layout) -> Lead | None:

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
 from npulayout.analysis.diagnose import tables
 from npulayout.analysis.diagnose.candidates import Candidates, Flipped, Listed, Shifted, Table
 from npulayout.analysis.diagnose.memory import Memory
-from npulayout.analysis.diagnose.named import registered
+from npulayout.analysis.diagnose.named import likely_axes, registered, usual_type
 from npulayout.analysis.diagnose.pitches import Scanner, blocked_roots, plain_roots
 from npulayout.analysis.diagnose.reference import Reference
 from npulayout.core.dtypes import Array, bits
@@ -38,7 +38,7 @@ class Stages:
         self.colours = [axis for axis, length in enumerate(self.shape) if length == 3]
 
     def __iter__(self) -> Iterator[Stage]:
-        usual = (self.plain, self.blocked)
+        usual, meanings = (self.plain, self.blocked), likely_axes(self.shape, self.axes)
         yield self._with_colours(self._sized(usual, 0))
         yield self._with_colours(self._sized(usual, TAIL, 1))
         yield self._padded_once(self.plain, 0, 64) + self._padded_once(self.blocked, 0, 8)
@@ -52,12 +52,14 @@ class Stages:
         yield self._with_colours(self._sized(usual, self.memory.nbytes, TAIL + 1))
         scanner = Scanner(self.memory, self.reference, TAIL)
         yield from ([each] for each in scanner.scan(plain_roots(self.shape, self._likely_widths()), 200))
-        yield from self._named()
+        yield from self._named(meanings[:1], False)
         yield self._padded_once(self.blocked, TAIL, 8) + self._padded_often(self.lanes, 0, 4)
         yield self._tiled(TAIL, 1)
         if self.any_start:
             yield [each for table in self._sized(usual, 2 * TAIL, 1) for each in started(table, self.memory)]
+        yield from self._named(meanings[1:], False)
         yield from self._last_resorts(scanner)
+        yield from self._named(meanings, True)
 
     def _last_resorts(self, scanner: Scanner) -> Iterator[Stage]:
         yield self._padded_often(self.plain, TAIL, 32)
@@ -130,11 +132,15 @@ class Stages:
                 found.append(self._thinned(table, width))
         return found + self._sized([pieces], tail, least_tail)
 
-    def _named(self) -> Iterator[Stage]:
-        for layouts in registered(self.shape, self._likely_widths(), self.axes):
-            fitting = [each for each in layouts if each.min_nbytes <= self.memory.nbytes]
-            if fitting and bits(fitting[0].dtype) in self.widths:
-                yield [Listed(fitting), *([after_header(Listed(fitting), self.memory)] * self.any_start)]
+    def _named(self, meanings: Sequence[str | None], any_c0: bool) -> Iterator[Stage]:
+        for letters, width in product(meanings, self._likely_widths()):
+            layouts = (
+                registered(self.shape, usual_type(width), letters, any_c0) if width in self.widths else []
+            )
+            if fitting := [each for each in dict.fromkeys(layouts) if each.min_nbytes <= self.memory.nbytes]:
+                yield [Listed(fitting)]
+                if self.any_start:
+                    yield [after_header(Listed(fitting), self.memory)]
 
 
 def _mirrors(shape: Sequence[int]) -> list[tuple[int, ...]]:

@@ -94,7 +94,7 @@ def tilings(shape: Shape) -> Iterator[Blocks]:
         for lane in (axis for axis in moving if axis not in (rows, columns)):
             depths = dict.fromkeys([shape[lane], *(size for size in BLOCKS[:4] if size < 8 * shape[lane])])
             for depth, wide, high in product(depths, (8, 4, 2, 16), (8, 4, 2, 16)):
-                if wide < shape[columns] and high < shape[rows]:
+                if wide <= 2 * shape[columns] and high <= 2 * shape[rows]:
                     yield [(lane, depth), (columns, wide), (rows, high)]
 
 
@@ -106,7 +106,7 @@ def pieces(shape: Shape) -> Iterator[Blocks]:
         heights = {length // count for count in range(2, 65) if length % count == 0}
         heights |= {ceil_div(length, count) for count in range(2, 9)} | {*range(16, 257, 16), 512, 1024}
         for height, size in product(sorted(heights, reverse=True), BLOCKS[:5]):
-            if 2 <= height < length and size < shape[lane]:
+            if 2 <= height < length and size < max(shape[lane], 33):
                 yield [(lane, size), (rows, height)]
 
 

@@ -62,7 +62,7 @@ class Trial:
     @cached_property
     def cost(self) -> float:
         """Lower is better. The mean of logarithms lets the sound elements decide, however wild the rest."""
-        weights = self.reference.surprise
+        weights = self.reference.weights
         overfit = 18 * self.unknowns
         return float(((self.log_error * weights).sum() + overfit) / max(weights.sum(), 1)) + self.penalty
 
@@ -72,7 +72,7 @@ class Trial:
         floor = np.maximum(self.tolerance.least_step * self.step / 4, 1e-5 * self.reference.spread)
         closeness = np.log2(self.reference.spread / np.maximum(self.error, floor))
         each = np.clip(closeness - 1.5, -1, self.reference.surprise)[~np.isnan(self.reference.on_grid)]
-        return float(each.sum() - self.unknowns * (each[each > 1].mean() if (each > 1).any() else 1))
+        return float(np.sort(each)[: max(each.size - self.unknowns, 0)].sum())
 
     @cached_property
     def tolerance(self) -> Tolerance:
@@ -93,8 +93,18 @@ class Trial:
     @cached_property
     def sound_share(self) -> float:
         """The share of the grid's information that lies in elements which agree."""
-        weights = self.reference.surprise.reshape(-1)
+        weights = self.reference.weights.reshape(-1)
         return 1 - float(weights[self._outcome[1]].sum() / max(weights.sum(), 1e-9))
+
+    def near_share(self, axis: int | None = None) -> float:
+        """The share of the grid that is roughly right, or of its last telling slice along `axis`."""
+        weights = self.reference.weights
+        near = weights * (self.error < 0.35 * self.reference.spread)
+        if axis is None:
+            return float(near.sum() / weights.sum())
+        slices = as_rows(weights, axis).sum(axis=1)
+        last = np.flatnonzero(slices >= 0.2 * slices.mean())[-1]
+        return float(near.take(last, axis).sum() / slices[last])
 
     @cached_property
     def only_rounded(self) -> bool:
@@ -128,8 +138,10 @@ def best_trials(
     """The best explanation of `cells` as each of `dtypes`, but for those that plainly cannot compete."""
     plain = [as_stored(reference, replace(layout, dtype=dtype), cells, quant) for dtype in dtypes]
     exact = [trial for trial in plain if trial.cost < -1.5 and trial.fits and trial.only_rounded]
-    if quant is not None or any(trial.cost < -4.5 for trial in exact):
-        return exact or plain
+    if any(trial.cost < -4.5 for trial in exact):
+        return exact
+    if quant is not None:
+        return [min([trial, *_distortions(trial)], key=lambda each: each.cost) for trial in plain]
     # Integers cannot beat floats that are right as they stand, wherever they are not damaged.
     sound = [
         each for each in plain if is_float(each.layout.dtype) and each.cost < -2 and each.sound_share > 0.7
@@ -149,32 +161,32 @@ def _carries_scales(dtype: Dtype) -> bool:
 def _may_be_distorted(trial: Trial, codes: Array) -> bool:
     """Small integers, seen as floats, are subnormal and proportional to their values."""
     least_normal = float(ml_dtypes.finfo(trial.layout.dtype).smallest_normal)
-    return bool(np.count_nonzero(np.abs(codes) > 4 * least_normal) > 0.3 * np.count_nonzero(codes))
+    return bool(np.average(np.abs(codes) > 2 * least_normal, weights=trial.reference.weights) > 0.1)
+
+
+def _distortions(plain: Trial) -> Iterator[Trial]:
+    """Explanations by a factor, and by a factor and an offset, of values that should have been right."""
+    lines = fit_lines(plain.reference.on_grid.reshape(1, -1), plain.explained.reshape(1, -1), 0)
+    options = [(lines.slope_through(0.0)[0], 0.0, _FACTOR, 1), (lines.slope[0], lines.zero[0], _OFFSET, 2)]
+    for factor, offset, penalty, unknowns in options:
+        if 1e-6 < abs(factor) < 1e6:
+            explained, step = (plain.explained - offset) / factor, plain.step / abs(factor)
+            trial = replace(plain, explained=explained, step=step, penalty=penalty, unknowns=unknowns)
+            yield replace(trial, distortion=(float(factor), float(offset)))
 
 
 def _whole(plain: Trial) -> Iterator[Trial]:
     """Explanations with one scale, or one factor, for the whole tensor."""
     reference, dtype, codes = plain.reference, plain.layout.dtype, plain.explained
-    if dtype == np.bool_ or not (_carries_scales(dtype) or _may_be_distorted(plain, codes)):
+    if not _carries_scales(dtype):
+        yield from _distortions(plain) if _may_be_distorted(plain, codes) else ()
         return
     lines = fit_lines(reference.on_grid.reshape(1, -1), codes.reshape(1, -1), float(not is_float(dtype)))
-    if not _carries_scales(dtype):
-        options = [
-            (lines.slope_through(0.0)[0], 0.0, _FACTOR, 1),
-            (lines.slope[0], lines.zero[0], _OFFSET, 2),
-        ]
-        for factor, offset, penalty, unknowns in options:
-            if 1e-6 < abs(factor) < 1e6:
-                explained, step = (codes - offset) / factor, 1 / abs(factor)
-                distortion = float(factor), float(offset)
-                yield Trial(
-                    reference, plain.layout, explained, step, penalty, unknowns, distortion=distortion
-                )
-    elif scales := scales_for(lines, dtype, reference, reference.on_grid.size):
+    if dtype != np.bool_ and (scales := scales_for(lines, dtype, reference, reference.on_grid.size)):
         scale, zero = _customary(float(scales.scale[0]), lines), float(scales.zero[0])
-        explained, quant = (codes - zero) * scale, Quant(scale, zero)
+        explained, penalty = (codes - zero) * scale, _penalty(scales, dtype)
         yield Trial(
-            reference, plain.layout, explained, scale, _penalty(scales, dtype), 1 + scales.free_zero, quant
+            reference, plain.layout, explained, scale, penalty, 1 + scales.free_zero, Quant(scale, zero)
         )
 
 
@@ -239,7 +251,7 @@ def _per_channel(whole: Trial, cells: Array) -> Iterator[Trial]:
 
 
 def _many_gain(whole: Trial, trial: Trial, axis: int, known: Array) -> bool:
-    weights = as_rows(whole.reference.surprise, axis)[known]
+    weights = as_rows(whole.reference.weights, axis)[known]
     gains = (as_rows(whole.log_error - trial.log_error, axis)[known] * weights).sum(axis=1)
     better = np.count_nonzero(gains > 0.2 * weights.sum(axis=1) + 18)
     return bool(known.any() and (2 * better >= len(gains) or (better >= 2 and better >= 0.3 * len(gains))))

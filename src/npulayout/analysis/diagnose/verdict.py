@@ -41,12 +41,12 @@ class Judge:
     def _is_related(self, best: Finding) -> bool:
         """Whether a reading that does not agree is still, beyond doubt, the arrangement."""
         trial, lead, reference = best.trial, best.lead, self.search.reference
-        if best.margin < (PROOF if trial.distorted and trial.fits else PROOF + 6):
+        if best.margin < (PROOF if trial.distorted and trial.fits else 2 * PROOF):
             return False
         # Unrelated tensors can share their channel means, which puts one axis in order.
         scaled = (trial.channel_axis, trial.distorted_axis)
         ordered = all(score > 0.2 for axis, score in lead.axis_scores.items() if axis not in scaled)
-        error = np.average(np.minimum(trial.error / reference.spread, 1), weights=reference.surprise + 1e-9)
+        error = np.average(np.minimum(trial.error / reference.spread, 1), weights=reference.weights)
         close_throughout = lead.score > 0.55 and error < 0.4
         if not (ordered and (close_throughout or trial.sound_share > 0.45)) and trial.sound_share < 0.7:
             return False
