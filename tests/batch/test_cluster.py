@@ -1,11 +1,14 @@
 """A real Dask cluster on the loopback interface."""
 
+import itertools
 from functools import partial
 from pathlib import Path
 
 import pytest
 
+import npulayout as nl
 from npulayout.batch.dumps import UnpackDump
+from npulayout.batch.executor import run_each
 from npulayout.batch.folders import convert_folder
 from support.jobs import die_once_then
 
@@ -43,3 +46,14 @@ def test_an_address_that_is_none(cli, write_dumps):
     outcome = cli("unpack", "in", "-o", "out", "--scheduler", "nonsense://")
     assert outcome.status == 2 and "Cannot reach a Dask scheduler" in outcome.err
     assert not Path("out").exists()
+
+
+def test_a_scheduler_that_goes_away_is_an_error_and_not_a_hang(tmp_path):
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with distributed.LocalCluster(
+        n_workers=1, processes=False, protocol="tcp", local_directory=str(tmp_path), **options
+    ) as cluster:
+        outcomes = run_each(abs, itertools.count(), scheduler=cluster.scheduler_address)
+        assert next(outcomes).value == 0
+    with pytest.raises(nl.Error, match="scheduler is still running"):
+        list(outcomes)

@@ -144,6 +144,9 @@ def test_convert_matches_axes_by_name(shell):
     assert np.array_equal(np.load("q.npy"), five_d(X.astype(np.float16), 8))
     shell("convert x.npy --format NCHW --to-format 5HD -o q.npy")
     assert np.array_equal(np.load("q.npy"), five_d(X))
+    shell("convert x.npy --to-format 5HD --to-c0 8 -o q.npy")
+    assert np.array_equal(np.load("q.npy"), five_d(X, 8))
+    assert "standard output" in shell("convert x.npy --to-format 5HD -o -", 2).err
 
 
 def test_convert_applies_scales_only_where_the_values_must_change(shell):
@@ -194,6 +197,7 @@ def test_a_tail_is_read_if_it_is_an_alignment_or_is_stated(shell):
         (f"unpack out.bin {J6} --scale 1,2,3", "3 scales"),
         (f"unpack out.bin {J6} --scale 1,2,3 --quant-axis 3", "needs 10 scales"),
         (f"unpack out.bin {J6} --scale absent.npy", "absent.npy"),
+        (f"unpack out.bin {J6} --scale scales", "Cannot read scales"),
         (f"unpack out.bin {J6} --zero-point 3", "needs scales"),
         (f"unpack out.bin {J6} --format NC1HWC0", "Give one of them"),
         (f"unpack out.bin {J6} --stored", "for CANN dumps"),

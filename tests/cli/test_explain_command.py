@@ -15,6 +15,11 @@ def test_the_j6_output(shell):
     assert facts["quant"]["scale"] == 0.5
 
 
+def test_strides_imply_the_width(shell):
+    outcome = shell("explain --shape 1,64,112,10 --strides 458752,7168,64,4")
+    assert "37.5%" in outcome.out and "int32 stands for any type" in outcome.err
+
+
 def test_indices_and_offsets_map_each_way(shell):
     text = shell(f"explain {J6} --at 0,1,2,3 --offset 7310 --offset 0x28").out
     assert "Element (0, 1, 2, 3) is at byte 7308" in text

@@ -8,7 +8,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, wait
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import islice
@@ -23,6 +23,7 @@ Value = TypeVar("Value")
 _BATCH_SECONDS = 0.1
 _LARGEST_BATCH = 512
 _CONNECT_SECONDS = 10
+_WATCH_SECONDS = 1
 _STOPPED = "Check that the scheduler is still running, and run the command again."
 
 
@@ -86,6 +87,7 @@ class _Pool(ExitStack):
     def __init__(self, workers: int | None, scheduler: str | None, executor: Executor | None) -> None:
         super().__init__()
         self.width = workers or _cores()
+        self._client: Any = None
         self._is_local = executor is None and scheduler is None
         if executor is None:
             executor = self._processes() if scheduler is None else self._cluster(scheduler)
@@ -111,9 +113,19 @@ class _Pool(ExitStack):
             client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
         except (TimeoutError, asyncio.TimeoutError):
             raise ClusterError(f"The scheduler at {address} has no workers. Start `dask worker`.") from None
+        self._client = client
         self.width = max(sum(client.nthreads().values()), 1)
         executor: Executor = client.get_executor(pure=False)
         return executor
+
+    def failure(self, future: Future[Any]) -> BaseException | None:
+        """Waits for it. Dask's futures never finish once their scheduler has gone, so that is watched too."""
+        while not wait([future], _WATCH_SECONDS).done and not future.cancelled():
+            if self._client is not None and self._client.status != "running":
+                raise ClusterError(f"The connection to the cluster was lost. {_STOPPED}")
+        if future.cancelled():
+            raise ClusterError(f"The work was cancelled. {_STOPPED}")
+        return future.exception()
 
     def submit(self, job: Callable[[Item], Value], batch: list[Item]) -> Future[Any]:
         try:
@@ -151,7 +163,7 @@ def _in_batches(
             if not pending:
                 return
             batch, future = pending.popleft()
-            if _failure(future):
+            if pool.failure(future):
                 yield from (_alone(job, item, pool) for item in batch)
                 continue
             outcomes, seconds = future.result()
@@ -163,20 +175,12 @@ def _in_batches(
             future.cancel()
 
 
-def _failure(future: Future[Any]) -> BaseException | None:
-    """Waits for it."""
-    try:
-        return future.exception()
-    except CancelledError:
-        raise ClusterError(f"The work was cancelled. {_STOPPED}") from None
-
-
 def _alone(job: Callable[[Item], Value], item: Item, pool: _Pool) -> Outcome[Item, Value]:
     """Retry one item of a lost batch, so that only the item that kills its worker fails."""
     # The first try can still land in a pool that another item is bringing down.
     for _ in range(2):
         future = pool.submit(job, [item])
-        if (error := _failure(future)) is None:
+        if (error := pool.failure(future)) is None:
             outcome: Outcome[Item, Value] = future.result()[0][0]
             return outcome
     return Outcome(item, error=f"Its worker was lost ({type(error).__name__}: {error!s:.300})")

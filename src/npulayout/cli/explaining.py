@@ -13,13 +13,14 @@ from npulayout.analysis.explain.weights import nz_weight
 from npulayout.batch.records import read_records
 from npulayout.cli.buffers import check_file_length, read_buffer
 from npulayout.cli.dumps import check_dump_options
-from npulayout.cli.logged import log_tensors, logged_layout
+from npulayout.cli.logged import log_tensors, logged_layout, overrides
 from npulayout.cli.notes import collected
 from npulayout.cli.options import QUANT_OPTIONS, LayoutOptions
 from npulayout.cli.resolve import resolve
 from npulayout.cli.typed import AnyLayout, format_parameters
 from npulayout.core.errors import DataError, FileError, LayoutError, QuantError
 from npulayout.core.quant import Quant
+from npulayout.core.shapes import whole_numbers
 from npulayout.formats import lookup
 from npulayout.readers.arrays import file_kind, load_array, load_arrays
 from npulayout.readers.arrays.checkpoint import Checkpoint
@@ -111,8 +112,18 @@ def _described(question: Question) -> None:
         )
     if options.size is not None and question.leaves_layout_open:
         _search(question, options.size)
+    elif options.dtype is None and (dtype := _type_of_least_stride(options)):
+        layout, quant, notes = _resolve_quietly(options, None, dtype)
+        guess = f"Took the least stride as the element's width; {dtype} stands for any type that wide."
+        _show(question, layout, quant, [guess, *notes])
     else:
         _show(question, *_resolve_quietly(options))
+
+
+def _type_of_least_stride(options: LayoutOptions) -> str | None:
+    strides = whole_numbers(options.strides or (), "the strides")
+    least = min((each for each in strides if each > 0), default=0)
+    return f"int{8 * least}" if least in (1, 2, 4, 8) else None
 
 
 def _search(question: Question, nbytes: int) -> None:
@@ -188,9 +199,9 @@ def _dump(question: Question, path: Path) -> None:
 def _log(question: Question, source: str) -> None:
     options = replace(question.options, log=source)
     tensors = log_tensors(options)
-    if not set(options.typed) <= {"log", "align"} or question.indices or question.offsets:
+    if not set(options.typed) <= {"log", "align", "chip"} or question.indices or question.offsets:
         return _logged_tensor(question, options)
-    tensors = [each.override(align=options.align) for each in tensors]
+    tensors = [each.override(**overrides(options)) for each in tensors]
     if question.as_json:
         return show_json(log_json(tensors))
     if len(tensors) == 1 and tensor_json(tensors[0])["layout"]:

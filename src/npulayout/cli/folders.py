@@ -34,6 +34,8 @@ class Run(NamedTuple):
 
 def run_transfer(transfer: Pack | Unpack | Convert, source: Path, target: Path, run: Run) -> None:
     """One file, or each file of a folder."""
+    if str(target) == "-":
+        raise FileError("Results cannot go to standard output. Name a file after -o.")
     if not source.is_dir():
         show(f"Wrote {target}: {transfer(source, target)}")
         return

@@ -14,7 +14,7 @@ from npulayout.core.layout import Layout
 from npulayout.core.quant import Quant
 from npulayout.core.shapes import Shape, ceil_div
 from npulayout.formats.planar import PlanarLayout
-from npulayout.readers.arrays import load_array
+from npulayout.readers.arrays import file_kind, load_array
 from npulayout.readers.arrays.load import kind_by_suffix
 from npulayout.readers.arrays.text import parse_numbers
 
@@ -90,10 +90,11 @@ def typed_values(options: LayoutOptions, name: str) -> Array:
     try:
         return parse_numbers(text, options.flag(name)).astype(np.float64)
     except FileError:
-        if not os.path.isfile(path) and kind_by_suffix(path) == "raw":
+        # What starts like a number was meant as one.
+        if not os.path.isfile(path) and kind_by_suffix(path) == "raw" and not text[:1].isalpha():
             raise
     raw_type = np.dtype(np.float32 if name == "scale" else np.int32)
-    if kind_by_suffix(path) == "raw":
+    if file_kind(path) == "raw":
         assume(f"Took {path} as raw {raw_type} values.")
         return load_array(path, dtype=raw_type).astype(np.float64)
     return load_array(path, member).astype(np.float64)

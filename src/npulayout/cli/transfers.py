@@ -177,7 +177,10 @@ class Convert:
             raise LayoutError(
                 "Say what to convert to: --to-format NAME, --to-dtype, --to-strides or --to-log."
             )
-        data, old, old_quant, source_dtype = read_buffer(source, self.options, self._changes_values)
+        options = self.options
+        if not options.given and file_kind(source) in ("npy", "npz"):
+            options = replace(options, format="ND")
+        data, old, old_quant, source_dtype = read_buffer(source, options, self._changes_values)
         new, new_quant = self._target(old)
         if old_quant and not new_quant and (new.dtype == old.dtype or not is_float(new.dtype)):
             assume("The codes were moved as they are. Add --to-dtype float32 to apply the scales.")

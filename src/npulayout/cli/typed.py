@@ -54,12 +54,11 @@ def flipped_axes(options: LayoutOptions) -> tuple[int | str, ...]:
 def typed_layout(options: LayoutOptions, shape: Any, dtype: Any) -> AnyLayout:
     shape = shape if options.shape is None else options.shape
     dtype = dtype if options.dtype is None else options.dtype
-    if missing := [
-        options.flag(name) for name, value in (("shape", shape), ("dtype", dtype)) if value is None
-    ]:
+    needed = (("shape", "the logical shape", shape), ("dtype", "the stored type", dtype))
+    if missing := {options.flag(name): meaning for name, meaning, value in needed if value is None}:
         raise LayoutError(
-            f"The layout needs {' and '.join(missing)}: the logical shape, and the type that is stored. "
-            f"A runtime's log can give both, with {options.flag('log')} FILE."
+            f"The layout needs {' and '.join(missing)}, {' and '.join(missing.values())}, "
+            f"or a runtime's log with {options.flag('log')} FILE."
         )
     place: dict[str, Any] = {
         "start": options.start or 0,
