@@ -1,3 +1,4 @@
+import io
 import json
 import shlex
 from pathlib import Path
@@ -61,7 +62,8 @@ def test_a_buffer_lends_its_size_and_an_array_its_shape(shell):
     assert "(2, 5)" in shell("explain x.npz").out
 
 
-def test_with_nothing_it_shows_an_example(shell):
+def test_with_nothing_it_shows_an_example(shell, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO())
     assert "--format NC1HWC0" in shell("explain", 2).err
 
 

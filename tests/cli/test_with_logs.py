@@ -47,9 +47,9 @@ def test_explain_lists_a_log_or_shows_one_tensor(shell, monkeypatch):
     assert all(name in shell("explain info.txt").out for name in ("image", "boxes", "/head/scores"))
     assert "axis 3 is padded from 3 to 4" in shell("explain info.txt --tensor boxes").out
     assert "(1, 2, 5, 4)" in shell("explain out.bin --log info.txt").out
-    for _ in range(2):
+    for file in ("-", ""):
         monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(LOG.encode())))
-        assert json.loads(shell("explain - --tensor output.1 --json").out)["nbytes"] == 32
+        assert json.loads(shell(f"explain {file} --tensor output.1 --json").out)["nbytes"] == 32
 
 
 @pytest.mark.parametrize(

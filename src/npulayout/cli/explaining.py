@@ -1,5 +1,6 @@
 """What `explain` does with each kind of file."""
 
+import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -32,6 +33,10 @@ from npulayout.render.dump import dump_json, show_dump
 from npulayout.render.logs import log_json, show_log, tensor_json
 from npulayout.render.terminal import note, show_json
 
+_USAGE = (
+    "Name a log, a dump or a checkpoint, or describe a layout, as in "
+    "`npulayout explain --format NC1HWC0 --shape 1,3,224,224 --dtype float16`."
+)
 _BUFFER_SUFFIXES = (".bin", ".raw", ".dat", ".yuv", ".nv12")
 
 
@@ -60,6 +65,8 @@ def answer(question: Question, file: Path | None) -> None:
     options = question.options
     if file is None and options.log is not None:
         _log(question, options.log)
+    elif file is None and not options.given:
+        _piped_log(question)
     elif file is None:
         _described(question)
     elif str(file) == "-" or file.is_fifo():
@@ -103,13 +110,18 @@ def _offset(text: str) -> int:
         raise LayoutError(f"--offset is a number of bytes, such as 4096 or 0x1000, not {text!r}.") from None
 
 
+def _piped_log(question: Question) -> None:
+    if sys.stdin is None or sys.stdin.isatty():
+        raise LayoutError(_USAGE)
+    try:
+        log_tensors(replace(question.options, log="-"))
+    except FileError as error:
+        raise FileError(f"{error}\n{_USAGE}") from None
+    _log(question, "-")
+
+
 def _described(question: Question) -> None:
     options = question.options
-    if not options.given:
-        raise LayoutError(
-            "Name a log, a dump or a checkpoint, or describe a layout, as in "
-            "`npulayout explain --format NC1HWC0 --shape 1,3,224,224 --dtype float16`."
-        )
     if options.size is not None and question.leaves_layout_open:
         _search(question, options.size)
     elif options.dtype is None and (dtype := _type_of_least_stride(options)):

@@ -13,7 +13,6 @@ from npulayout.core.errors import Error, LayoutError
 from npulayout.core.layout import Layout
 from npulayout.core.quant import Quant
 from npulayout.core.shapes import Shape, checked_shape
-from npulayout.formats.horizon.chips import CHIPS
 from npulayout.readers.logs import LoggedBuffer, TensorInfo, load_log, read_buffer, select_tensor
 
 _PLACEMENT = ("shape", "dtype", "axes", "strides", "aligned_shape", "align")
@@ -39,8 +38,6 @@ def overrides(options: LayoutOptions) -> dict[str, Any]:
     given = {name: getattr(options, name) for name in _PLACEMENT}
     if options.format is None:
         given.update(format_parameters(options), nbytes=None if options.start else options.size)
-        if (chip := CHIPS.get(str(given.get("chip")).upper())) and given.pop("chip"):
-            given["align"] = options.align or chip.row_alignment
     if options.group_size is not None or (options.scale or "").lower() == "none":
         return {**given, "scale": "none"}
     given.update({name: typed_values(options, name) for name in _TABLES if name in options.typed})
