@@ -61,3 +61,12 @@ def test_the_environment_turns_strict_mode_on_and_an_argument_overrides_it(monke
         sail.Tensor(sail.Handle(0), np.int8([1])).sync_d2s()
     with pytest.warns(sail.SyncWarning):
         sail.Tensor(sail.Handle(0, strict=False), np.int8([1])).sync_d2s()
+
+
+def test_strict_takes_the_usual_words(monkeypatch):
+    monkeypatch.setenv("NPULAYOUT_STRICT", "On")
+    with pytest.raises(sail.SyncError):
+        sail.Tensor(sail.Handle(0), [2], sail.BM_INT8, True).asnumpy()
+    monkeypatch.setenv("NPULAYOUT_STRICT", "off")
+    with pytest.warns(sail.SyncWarning):
+        sail.Tensor(sail.Handle(0), [2], sail.BM_INT8, True).asnumpy()

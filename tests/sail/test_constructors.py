@@ -156,3 +156,14 @@ def test_a_slice_of_a_view_matches_numpy(h, ranges):
 def test_bad_slices_are_refused(h, ranges):
     with pytest.raises(sail.SailTensorError):
         Tensor(Tensor(h, INTS, False), ranges)
+
+
+def test_data_without_a_handle_is_not_taken_for_a_shape():
+    with pytest.raises(TypeError, match="handle, data"):
+        Tensor(np.int32([2, 3]))
+    assert Tensor(np.int32([2, 3]), sail.BM_INT8).shape() == [2, 3]
+
+
+def test_the_rest_of_sail_is_named_as_missing():
+    with pytest.raises(AttributeError, match=r"no 'Engine'.*asnumpy"):
+        sail.Engine("model.bmodel")

@@ -3,6 +3,8 @@
 Replace `import sophon.sail as sail` with `from npulayout import sail`.
 """
 
+from typing import TYPE_CHECKING
+
 from npulayout.device import SyncError, SyncWarning
 from npulayout.sail.dtypes import Dtype
 from npulayout.sail.errors import DataTypeError, MemoryError, NotSupport, SailDeviceError, SailTensorError
@@ -40,3 +42,12 @@ __all__ = [
     "SyncWarning",
     "Tensor",
 ]
+
+# Hidden from type checkers, which would otherwise accept any name.
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        raise AttributeError(
+            f"npulayout.sail has no {name!r}: it offers SAIL's Handle, Dtype and Tensor only. Engine, Bmcv "
+            "and the rest need sophon.sail and its own Tensor, so pass data across with asnumpy()."
+        )

@@ -46,7 +46,9 @@ def _choose_form(args: Sequence[Any], kwargs: Mapping[str, Any]) -> Callable[...
             return _slice
         return _view if len(args) > 2 or kwargs else _slice
     if not isinstance(first, Handle):
-        if not arguments.is_sequence(first):
+        # An array with no dtype after it is data whose handle was forgotten, not a shape.
+        bare_array = isinstance(first, np.ndarray) and len(args) == 1 and not kwargs
+        if bare_array or not arguments.is_sequence(first):
             raise errors.TypeError(f"Tensor() cannot start from {first!r:.80}. {_FORMS}")
         return _on_host
     if "shape" in kwargs or "dtype" in kwargs or len(args) > 4 or (len(args) > 2 and _is_no_flag(*args[1:3])):

@@ -8,7 +8,7 @@ from npulayout.sail import arguments, errors
 
 _DEFAULT_SIMULATOR = Simulator()
 _BACKENDS = ("simulated", "bmlib")
-_SWITCH = {"": False, "0": False, "false": False, "1": True, "true": True}
+_OFF, _ON = ("", "0", "false", "no", "off"), ("1", "true", "yes", "on")
 
 
 class Handle:
@@ -67,6 +67,6 @@ def _resolve(backend: object) -> Simulator | Bmlib:
 
 def strict_by_default() -> bool:
     text = os.environ.get("NPULAYOUT_STRICT", "").strip()
-    if text.lower() not in _SWITCH:
+    if text.lower() not in _OFF + _ON:
         raise errors.SailDeviceError(f"NPULAYOUT_STRICT is {text!r:.80}; use 1 or 0.")
-    return _SWITCH[text.lower()]
+    return text.lower() in _ON
