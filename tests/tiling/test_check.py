@@ -166,9 +166,9 @@ def test_the_fields_outrank_the_arguments_and_say_so():
     assert "cores=48 was not used" in report.assumptions[0]
 
 
-def test_a_misspelt_field_is_named():
-    report = check(shares(0, 8, 16, 16) | {"tileLenght": 16}, 128)
-    assert "No scheme uses tileLenght. Did you mean tileLength" in report.assumptions[-1]
+def test_a_shortened_name_gets_a_hint():
+    report = check(shares(0, 8, 16, 16) | {"tileLen": 16}, 128)
+    assert "No scheme uses tileLen. Did you mean tileLength" in report.assumptions[-1]
 
 
 @pytest.mark.parametrize(
@@ -218,3 +218,29 @@ def test_any_values_give_a_report_or_a_refusal(fields, changes, count):
         assert str(refusal)
     else:
         assert 0 <= report.missed_elements <= 100
+
+
+@pytest.mark.parametrize("slip", ["blockLenght", "blokLength", "blockkLength", "blockLangth", "blockLengt"])
+def test_a_misspelt_field_is_refused(slip):
+    with pytest.raises(nl.Error, match=f"{slip} is not a known field, and blockLength is missing"):
+        check(f"{slip}=999 tileNum=16 tileLength=128", (8, 2048), cores=8)
+
+
+def test_other_names_that_resemble_a_field_are_passed_over():
+    assert check("blockLength=2048 clockLength=1 blockDimM=2 useCoreNum=8 tileNums=3", (8, 2048), cores=8).ok
+
+
+def test_a_total_alone_means_one_buffer_for_each_share():
+    report = check({"totalLength": 602112}, (3, 4, 224, 224), cores=8)
+    assert (kinds(report), report.ub_bytes) == ({"ub-overflow"}, 602112)
+
+
+def test_fewer_cores_than_the_fields_need_is_a_warning():
+    assert kinds(check(shares(0, 8, 1024, 1024), (8, 1024), cores=4), "warning") == {"block-dim"}
+
+
+def test_a_matmul_is_checked_with_the_shape_that_planned_it():
+    fields = tiling.plan_matmul(m=64, k=128, n=256, dtype="float16", chip="910B3").fields
+    assert check(fields, (64, 128, 256)).findings == ()
+    with pytest.raises(nl.Error, match="M, Ka, N"):
+        check(fields, (2, 64, 256))

@@ -25,6 +25,7 @@ def test_361001_does_not_claim_an_overflow():
         ("错误码：５６１００２。", [561002]),
         ("报错361001怎么办", [361001]),
         ("retCode=0x0007BC87", [507015]),
+        ("vector core exception, code 507035", [507035]),
     ],
 )
 def test_codes_in_text(text, codes):
@@ -44,6 +45,11 @@ def test_codes_in_text(text, codes):
         ("NaN", "NaN or infinity"),
         ("结果出现nan", "NaN or infinity"),
         ("data type DT_DOUBLE is not supported", "unsupported dtype"),
+        ("精度不对", "garbage output"),
+        ("EZ9999: The DDR address of the MTE instruction is out of range", "kernel trap"),
+        ("VEC instruction error: the ub address out of bounds", "kernel trap"),
+        ("aicore exception", "kernel trap"),
+        ("it hangs", "kernel hang"),
         ("slower than the CPU", "unexpectedly slow"),
     ],
 )
@@ -52,7 +58,7 @@ def test_symptoms(text, name):
 
 
 @pytest.mark.parametrize(
-    ("text", "words"), [("507999", "on the device"), ("13610012", "lists"), ("info", "lists"), ("", "lists")]
+    ("text", "words"), [("507999", "on the device"), ("13610012", "lists"), ("Info", "'Info'"), ("", "lists")]
 )
 def test_unknown_text_is_refused(text, words):
     with pytest.raises(nl.Error, match=words):

@@ -114,3 +114,13 @@ def test_a_function_that_works_in_place_leaves_the_input_alone():
 def test_calls_that_do_not_match(function, arrays, source, words):
     with pytest.raises(nl.Error, match=words):
         tiling.simulate(function, arrays, source)
+
+
+def test_misplaced_arguments_are_refused():
+    x, plan = sample(64), tiling.plan((64,), "float16", "910B3")
+    with pytest.raises(nl.Error, match="function first"):
+        tiling.simulate(x, gelu, plan)
+    with pytest.raises(nl.Error, match="Pass an array"):
+        tiling.simulate(gelu, x.tolist(), plan)
+    with pytest.raises(nl.Error, match="its own buffers"):
+        tiling.simulate(gelu, x, plan, temps=50)

@@ -89,3 +89,8 @@ def test_a_rule_that_crashes_or_goes_negative_fails_that_case():
 def test_impossible_sweeps(scheme, lengths, words):
     with pytest.raises(nl.Error, match=words):
         tiling.sweep(scheme, lengths, "float16", "910B3")
+
+
+def test_a_rule_with_other_parameters_is_refused():
+    with pytest.raises(nl.Error, match="length, dtype and cores"):
+        tiling.sweep(lambda length: {}, [16], "float16", "910B3")

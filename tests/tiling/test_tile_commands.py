@@ -120,3 +120,26 @@ def test_bad_input(cli, tmp_path, arguments, words):
     assert (outcome.status, outcome.out) == (2, "")
     assert words in outcome.err
     assert not list(tmp_path.iterdir())
+
+
+def test_files_and_arguments_are_read_together(cli, tmp_path):
+    (tmp_path / "a.log").write_text("formerNum=0 tailNum=8", encoding="utf-8-sig")
+    (tmp_path / "b.out").write_text("formerLength=75264", encoding="utf-8-sig")
+    mixed = cli("tile", "check", "a.log", "tailLength=75264", "b.out", *GELU, "--json")
+    assert mixed.out == cli("tile", "check", *FORUM, *GELU, "--json").out
+    assert cli("tile", "check", "missing.log", *FORUM, *GELU).status == 2
+
+
+def test_error_reads_several_logs_and_no_word_of_a_sentence(cli, tmp_path):
+    for name, code in (("a.log", 361001), ("b.log", 507035), ("output", 561002)):
+        (tmp_path / name).write_text(f"failed: {code}")
+    logs = json.loads(cli("error", "a.log", "b.log", "--json").out)
+    assert [each["code"] for each in logs] == [361001, 507035]
+    assert cli("error", "output", "is", "zero").out.startswith("Symptom: zero output")
+    assert cli("error", "reading", "x.bin", "gave", "361001").out.startswith("361001")
+
+
+def test_arguments_count_beside_a_plans_json(cli, tmp_path):
+    (tmp_path / "plan.json").write_text(cli("tile", "plan", *GELU, "--json").out)
+    assert cli("tile", "check", "plan.json", *GELU).status == 0
+    assert "error [block-dim]" in cli("tile", "check", "plan.json", "blockDim=3", *GELU).out

@@ -11,15 +11,15 @@ from npulayout.cli import tile_options as options
 from npulayout.core.shapes import checked_shape
 from npulayout.render import tiling as render
 from npulayout.render.terminal import note, show_json
-from npulayout.tiling.kernel import OPS, one_of
+from npulayout.tiling.kernel import named_op
 
 
 def check(
     fields: Annotated[
         list[str],
-        typer.Argument(help="name=value pairs, JSON, a file that holds either or raw bytes, or - for stdin."),
+        typer.Argument(help="name=value pairs or JSON, files that hold them or raw bytes, or - for stdin."),
     ],
-    shape: Annotated[str, typer.Option(help="The tensor's shape, or M,N for a matmul's result.")],
+    shape: Annotated[str, typer.Option(help="The tensor's shape, or a matmul's M,N or M,K,N.")],
     dtype: options.DtypeOption,
     chip: options.ChipOption,
     inputs: options.InputsOption = 1,
@@ -64,7 +64,7 @@ def check(
     else:
         render.show_report(report, target, math.prod(lengths))
         if not report.ok and report.scheme not in ("matmul", "broadcast_2d"):
-            _suggest(report, lengths, dtype, chip, one_of(op, (*OPS, "matmul"), "op"), buffers)
+            _suggest(report, lengths, dtype, chip, named_op(op), buffers)
     if not report.ok:
         raise typer.Exit(1)
 

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import unicodedata
-from typing import Annotated, Any, BinaryIO
+from typing import Annotated, Any
 
 import typer
 
@@ -90,20 +90,34 @@ def read_numbers(text: str, what: str) -> list[range]:
 
 
 def read_source(words: list[str]) -> bytes | str:
-    """Standard input for "-", the bytes of a file that exists, or else the words themselves."""
-    if words == ["-"]:
-        return _read_limited(sys.stdin.buffer, "The input")
-    if len(words) == 1 and os.path.exists(words[0]):
-        with open(words[0], "rb") as file:
-            return _read_limited(file, words[0])
-    if len(words) == 1 and re.fullmatch(r"[^\s=:]*\.(?:json|txt|log|bin|h|hpp|cpp)", words[0]):
-        raise FileError(f"{words[0]}: No such file.")
-    return " ".join(words)
+    """The contents of each word that names a file, or is "-" for standard input, then the other words."""
+    paths = [word for index, word in enumerate(words) if _names_input(word, index, len(words))]
+    typed = " ".join(word for word in words if word not in paths)
+    if not paths:
+        return typed
+    contents = [_read_file(path) for path in paths]
+    if len(words) == 1:
+        return contents[0]
+    return "\n".join([*map(as_text, contents), typed])
 
 
-def _read_limited(file: BinaryIO, name: str) -> bytes:
-    data = file.read(MAX_TEXT + 1)
+def _names_input(word: str, index: int, count: int) -> bool:
+    """A sentence may hold a file's name by chance, as "the output is zero" or "cannot open x.bin here" do."""
+    if os.path.exists(word):
+        return count == 1 or (not os.path.isdir(word) and bool(re.search(r"[./\\]", word)))
+    return index in (0, count - 1) and bool(re.fullmatch(r"-|[^\s=:]*\.(?:json|txt|log|bin|h|hpp|cpp)", word))
+
+
+def _read_file(path: str) -> bytes:
+    if path == "-":
+        data = sys.stdin.buffer.read(MAX_TEXT + 1)
+    elif not os.path.exists(path):
+        raise FileError(f"{path}: No such file.")
+    else:
+        with open(path, "rb") as file:
+            data = file.read(MAX_TEXT + 1)
     if len(data) > MAX_TEXT:
+        name = "The input" if path == "-" else path
         raise FileError(f"{name} has over {MAX_TEXT} bytes. Keep the lines that matter, with grep.")
     return data
 

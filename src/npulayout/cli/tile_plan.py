@@ -13,7 +13,7 @@ from npulayout.core.files import whole_file
 from npulayout.core.shapes import checked_shape
 from npulayout.render import tiling as render
 from npulayout.render.terminal import note, show_json
-from npulayout.tiling.kernel import OPS, one_of
+from npulayout.tiling.kernel import named_op
 
 
 def plan(
@@ -35,7 +35,7 @@ def plan(
 ) -> None:
     """Find a tiling that covers the tensor and fits the chip."""
     target = options.read_chip(chip)
-    if one_of(op, (*OPS, "matmul"), "op") == "matmul":
+    if named_op(op) == "matmul":
         if emit or temps or (inputs, outputs, names) != (1, 1, "former_tail"):
             raise tiling.TilingError(
                 "A matmul runs on the vendor's Matmul API, so --emit, --inputs, --outputs, --temps "

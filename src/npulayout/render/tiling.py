@@ -24,8 +24,8 @@ def show_plan(plan: Tiling) -> None:
     _show_cores(plan.groups, length, clipped=True)
     _show_budget(plan.buffers, plan.chip)
     show()
-    show_fields(plan.fields)
-    show_notes(plan.notes)
+    _show_fields(plan.fields)
+    _show_notes(plan.notes)
 
 
 def show_matmul(plan: MatmulTiling) -> None:
@@ -35,7 +35,7 @@ def show_matmul(plan: MatmulTiling) -> None:
         f"({m}, {k}) @ ({k}, {n}) {plan.dtype} on the {plan.chip.name}: blockDim {plan.block_dim}, "
         f"base blocks M {fields['baseM']}, N {fields['baseN']}, K {fields['baseK']}."
     )
-    show(f"\nEach core's part of C, at most {fields['singleCoreM']} rows by {fields['singleCoreN']} columns:")
+    show(f"\nEach core's part of C, at most {fields['singleCoreM']} x {fields['singleCoreN']}:")
     grid: dict[int, list[str]] = {}
     for core, rows, _ in plan.parts():
         grid.setdefault(rows.start, []).append(f"{core:3}")
@@ -48,8 +48,8 @@ def show_matmul(plan: MatmulTiling) -> None:
         right=(2, 3),
     )
     show()
-    show_fields(fields)
-    show_notes(plan.notes)
+    _show_fields(fields)
+    _show_notes(plan.notes)
 
 
 def show_report(report: Report, chip: Chip, length: int) -> None:
@@ -64,12 +64,12 @@ def show_report(report: Report, chip: Chip, length: int) -> None:
         _show_cores(report.groups, length, clipped=False)
     if report.buffers:
         _show_budget(report.buffers, chip)
-    show_notes(report.assumptions)
+    _show_notes(report.assumptions)
 
 
 def show_repair(plan: Tiling, command: str) -> None:
     show(f"\nThis tiling fits, with blockDim {plan.block_dim} and {plan.ub_bytes} bytes of Unified Buffer:")
-    show_fields(plan.fields)
+    _show_fields(plan.fields)
     show(f"For its code, run: {command}")
 
 
@@ -94,7 +94,7 @@ def show_sweep(result: Sweep, unit: str) -> None:
         f"\nSmallest failing case: {counted(case.length, unit)} of {case.dtype} "
         f"on {counted(case.cores, 'core')}."
     )
-    show_fields(case.fields)
+    _show_fields(case.fields)
     _show_findings(case.findings)
 
 
@@ -130,17 +130,17 @@ def show_chips(chips: Sequence[Chip]) -> None:
         show(
             "Describe another chip as --chip cores=16,ub_bytes=131072, or adjust one: --chip 910B3,cores=20."
         )
-    show_notes(dict.fromkeys(chip.caveat for chip in chips if chip.caveat))
+    _show_notes(dict.fromkeys(chip.caveat for chip in chips if chip.caveat))
 
 
-def show_fields(fields: Mapping[str, int]) -> None:
+def _show_fields(fields: Mapping[str, int]) -> None:
     """Print fields as `tile check` reads them."""
     pairs = [f"{name}={value}" for name, value in fields.items()]
     for first in range(0, len(pairs), 5):
         show("  " + " ".join(pairs[first : first + 5]))
 
 
-def show_notes(notes: Iterable[str]) -> None:
+def _show_notes(notes: Iterable[str]) -> None:
     for each in notes:
         note(each)
 
@@ -201,8 +201,9 @@ def _show_budget(buffers: Sequence[Buffers], chip: Chip) -> None:
 
 def plan_json(plan: Tiling) -> dict[str, Any]:
     return {
-        **{"shape": plan.shape, "dtype": str(plan.dtype), "chip": plan.chip.name, "op": plan.op},
-        **{"block_dim": plan.block_dim, "fields": plan.fields, "ub_bytes": plan.ub_bytes},
+        "shape": plan.shape,
+        **_summary(plan, plan.op),
+        "ub_bytes": plan.ub_bytes,
         "buffers": _records(plan.buffers),
         "groups": _records(plan.groups),
         "notes": plan.notes,
@@ -210,9 +211,16 @@ def plan_json(plan: Tiling) -> dict[str, Any]:
 
 
 def matmul_json(plan: MatmulTiling) -> dict[str, Any]:
+    return {**_summary(plan, "matmul"), "memories": _records(plan.memories), "notes": plan.notes}
+
+
+def _summary(plan: Tiling | MatmulTiling, op: str) -> dict[str, Any]:
     return {
-        **{"dtype": str(plan.dtype), "chip": plan.chip.name, "op": "matmul", "block_dim": plan.block_dim},
-        **{"fields": plan.fields, "memories": _records(plan.memories), "notes": plan.notes},
+        "dtype": str(plan.dtype),
+        "chip": plan.chip.name,
+        "op": op,
+        "block_dim": plan.block_dim,
+        "fields": plan.fields,
     }
 
 
@@ -226,7 +234,10 @@ def sweep_json(result: Sweep) -> dict[str, Any]:
         return {**asdict(case), "dtype": str(case.dtype), "findings": _records(case.findings)}
 
     return {
-        **{"ok": result.ok, "checked": result.checked, "failed": result.failed, "skipped": result.skipped},
+        "ok": result.ok,
+        "checked": result.checked,
+        "failed": result.failed,
+        "skipped": result.skipped,
         "counts": result.counts,
         "smallest": result.smallest and failure(result.smallest),
         "smallest_by_kind": {kind: failure(case) for kind, case in result.smallest_by_kind.items()},

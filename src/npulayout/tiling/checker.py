@@ -1,6 +1,7 @@
 """`check`: what an author's own tiling fields would do on a chip."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -13,11 +14,11 @@ from npulayout.tiling.coverage import check_coverage
 from npulayout.tiling.fields import NAMES, collect, read_fields
 from npulayout.tiling.findings import Finding
 from npulayout.tiling.kernel import (
-    OPS,
     Buffers,
     Kernel,
     describe_kernel,
     filled_shape,
+    named_op,
     one_of,
     optional_count,
 )
@@ -76,10 +77,10 @@ def check(
     `fields` is a mapping, JSON, `name=value` text from a log, or raw TilingData bytes with their C++
     declaration as `struct`. `cores` and `tile_length` stand in where the fields omit them. `kernel` says
     what the fields cannot show: "copy-pad", "counts-last-tile" or "halves-tiles". `op="layer_norm"` adds
-    gamma and beta to a row-wise budget. For a matmul's fields, `shape` is the result's (M, N).
+    gamma and beta to a row-wise budget. For a matmul's fields, `shape` is (M, N) or (M, K, N).
     """
     # A matmul is known by its fields, so saying so changes nothing.
-    op = one_of(op, (*OPS, "matmul"), "op").replace("matmul", "elementwise")
+    op = named_op(op).replace("matmul", "elementwise")
     job = describe_kernel(dtype, chip, op, inputs, outputs, temps, double_buffer)
     lengths = filled_shape(shape)
     values, others = named_values(fields, struct)
@@ -162,10 +163,10 @@ def _errors_first(findings: list[Finding]) -> tuple[Finding, ...]:
 
 
 def _unused(names: list[str]) -> list[str]:
-    """Says which names were passed over, since a misspelt tile length would change the verdict."""
+    """Says which names were passed over, since a tile length under another name would change the verdict."""
     distinct = [name[:60] for name in dict.fromkeys(names)]
     if not distinct:
         return []
     listed = ", ".join(distinct[:12]) + (", ..." if len(distinct) > 12 else "")
-    lookalike = next((name for name in distinct if "tile" in name.lower()), None)
+    lookalike = next((name for name in distinct if re.search("(?i)tile|len$", name)), None)
     return [f"No scheme uses {listed}.{nearest(lookalike, NAMES) if lookalike else ''}"]

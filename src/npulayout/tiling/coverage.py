@@ -68,7 +68,7 @@ def _gap(partition: Partition, length: int, missed: int, first: int) -> Finding:
     short = [group for group in groups if group.work < group.share]
     if short:
         group = short[0]
-        cause = f"A {group.name} core's tiles hold {group.loop} = {group.work} of its {group.share} elements."
+        cause = f"Each {group.name} core covers {group.loop} = {group.work} of its {group.share} elements."
         fix = "Add a last tile for the remainder of each core's share."
     else:
         terms = " + ".join([f"{group.cores} x {group.share}" for group in groups]) or "0"
@@ -95,7 +95,7 @@ def _overlaps(groups: Sequence[CoreGroup]) -> Iterator[Finding]:
                 fix += " If the tile count includes the last tile, say so with --kernel counts-last-tile."
             yield error(
                 "overlap",
-                f"A {group.name} core's tiles hold {group.loop} = {group.work} elements, {spill} more than "
+                f"Each {group.name} core covers {group.loop} = {group.work} elements, {spill} more than "
                 f"its share of {group.share}, so it writes over the next core's, first at offset "
                 f"{start + group.share}.",
                 fix,

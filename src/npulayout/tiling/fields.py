@@ -50,10 +50,31 @@ _INTEGER = re.compile(r"([-+]?(?:[0-9]{1,20}|[1-9][0-9]{0,2}(?:[,'_][0-9]{3}){1,
 _HEXADECIMAL = re.compile(r"(0[xX][0-9a-fA-F]{1,16})[uU]?[lL]{0,2}")
 
 
+def _key(spelling: str) -> str:
+    return re.sub(r"[\s_-]", "", spelling).lower().removeprefix("set")
+
+
 @functools.lru_cache(maxsize=1024)
-def _known(name: str) -> str | None:
-    key = re.sub(r"[\s_-]", "", name).lower()
-    return _BY_KEY.get(key) or _BY_KEY.get(key.removeprefix("set"))
+def _known(spelling: str) -> str | None:
+    return _BY_KEY.get(_key(spelling))
+
+
+@functools.lru_cache(maxsize=1024)
+def _misspelt(spelling: str) -> str | None:
+    """The field whose name is one slip away: a letter added, lost or changed, or two swapped."""
+    typed = _key(spelling)
+    for name in NAMES:
+        key = name.lower()
+        if abs(len(typed) - len(key)) > 1:
+            continue
+        # Short names are too close to other words, and a last letter often names an axis, as in blockDimM.
+        if len(key) < 7 or (typed.startswith(key[:-1]) and len(typed) >= len(key)):
+            continue
+        same = next(at for at in range(len(key)) if typed[at : at + 1] != key[at])
+        ours, theirs = key[same:], typed[same:]
+        if theirs in (ours[1:], theirs[:1] + ours, theirs[:1] + ours[1:], ours[1::-1] + ours[2:]):
+            return name
+    return None
 
 
 def read_fields(source: Mapping[str, Any] | str) -> tuple[dict[str, int], list[str]]:
@@ -62,7 +83,8 @@ def read_fields(source: Mapping[str, Any] | str) -> tuple[dict[str, int], list[s
         return collect(text_pairs(source))
     if not isinstance(source, Mapping):
         raise TilingError(
-            f"The fields must be a mapping, text, or bytes with struct=, not {type(source).__name__}."
+            f"The fields must be a mapping, text, or bytes with struct=, not {type(source).__name__}. "
+            "For a file, pass its contents."
         )
     return collect(source.items())
 
@@ -85,6 +107,12 @@ def collect(pairs: Iterable[tuple[Any, Any]]) -> tuple[dict[str, int], list[str]
         if values.setdefault(name, value) != value:
             raise TilingError(
                 f"{name} is given as both {values[name]} and {value}. Keep the fields of one launch only."
+            )
+    for spelling in dict.fromkeys(others):
+        if (name := _misspelt(spelling)) and name not in values:
+            raise TilingError(
+                f"{spelling} is not a known field, and {name} is missing. Correct the spelling, or leave "
+                f"{spelling} out if it means something else."
             )
     return values, others
 
@@ -120,7 +148,7 @@ def text_pairs(text: str) -> list[tuple[str, str]]:
             "The fields open with '{' and never close, so the text was cut short. Copy all of it."
         )
     if reported := _OWN_JSON.search(text):
-        text = reported[1]
+        text = text.partition("{")[0] + reported[1] + text.rpartition("}")[2]
     pairs = list(_scan(text))
     if any(name == "baseM" for name, _ in pairs):
         return pairs

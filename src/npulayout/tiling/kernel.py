@@ -105,6 +105,11 @@ def one_of(value: object, choices: tuple[str, ...], what: str) -> str:
     raise TilingError(f"Unknown {what} {value!r}.{nearest(str(value), choices)} Use {', '.join(choices)}.")
 
 
+def named_op(op: str) -> str:
+    """One of OPS, or "matmul", which has no Kernel of its own."""
+    return one_of(op, (*OPS, "matmul"), "op")
+
+
 def filled_shape(shape: Any) -> Shape:
     """A checked shape that holds at least one element."""
     lengths = checked_shape(shape)

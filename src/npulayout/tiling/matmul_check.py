@@ -13,8 +13,13 @@ _REQUIRED = ("singleCoreM", "singleCoreN", "baseM", "baseN", "baseK", "depthA1",
 
 def check_matmul(values: dict[str, int], shape: Shape, kernel: Kernel) -> tuple[int, int, list[Finding]]:
     """The elements of C that no core computes, the cores launched, and the findings."""
+    # Three lengths might be a batch and (M, N), so the fields must confirm them.
+    if shape == (values.get("M"), values.get("Ka"), values.get("N")):
+        shape = shape[::2]
     if len(shape) != 2:
-        raise TilingError(f"For a matmul's fields the shape is the result's (M, N), not {shape}.")
+        raise TilingError(
+            f"For a matmul's fields the shape is the result's (M, N), or their own (M, Ka, N), not {shape}."
+        )
     if missing := [name for name in _REQUIRED if not values.get(name)]:
         listed = ", ".join(missing).replace("blockDim", "usedCoreNum")
         raise TilingError(f"A matmul's fields must give {listed}, each at least 1.")

@@ -48,7 +48,16 @@ class Reading:
                 "These fields do not say how many cores are launched. Give the argument of SetBlockDim "
                 "as cores= (--cores)."
             )
-        if self.cores not in (None, number):
+        if self.cores is not None and self.cores < number:
+            self.findings.append(
+                warning(
+                    "block-dim",
+                    f"The fields share the work between {number} cores, not the {self.cores} given, and "
+                    f"were checked on {number}.",
+                    f"Launch {number}. On fewer, the last cores' shares are never computed.",
+                )
+            )
+        elif self.cores not in (None, number):
             self.assumptions.append(f"The fields launch {number} cores, so cores={self.cores} was not used.")
         return number
 

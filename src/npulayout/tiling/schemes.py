@@ -36,13 +36,13 @@ def _reader_for(values: dict[str, int]) -> Callable[[Reading], Partition]:
         # One struct may hold both sets of fields, with the unused one left at zero.
         unused = values.get("blockLength") and not (values.get("formerNum") or values.get("tailNum"))
         return _equal_cores if unused else _former_and_tail_cores
-    if "blockLength" in values or any(name in values for name in PLAIN_LOOP):
+    if any(name in values for name in ("blockLength", "totalLength", *PLAIN_LOOP)):
         return _equal_cores
     found = f"from the fields {', '.join(values)}" if values else "because no known field was found"
     raise TilingError(
-        f"No tiling scheme is recognised {found}. Give name=value pairs or JSON, in UTF-8, with blockLength, "
-        "formerLength, smallCoreDataNum, coreRowNum or baseM and their companions. Raw bytes need their "
-        "declaration as struct= (--struct)."
+        f"No tiling scheme is recognised {found}. Give name=value pairs or JSON, in UTF-8, with totalLength, "
+        "blockLength, formerLength, smallCoreDataNum, coreRowNum or baseM and their companions; rename your "
+        "fields if they differ. Raw bytes need their declaration as struct= (--struct)."
     )
 
 

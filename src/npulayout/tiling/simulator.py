@@ -67,11 +67,17 @@ def simulate(
     arrays, which are stored in that dtype. `tiling` is a plan, which knows its chip and buffers, or your own
     fields, which take `chip` and the other arguments of `check`.
     """
+    if not callable(function):
+        raise TilingError(f"simulate takes a function first, not {type(function).__name__}.")
     sources = _inputs(arrays)
     shape, dtype = filled_shape(sources[0].shape), sources[0].dtype
     with np.errstate(all="ignore"):
         direct = _results(function, [each.copy() for each in sources], dtype)
     if isinstance(tiling, Tiling):
+        if temps or not double_buffer or cores or tile_length or op != "elementwise" or struct:
+            raise TilingError(
+                "A plan has its own buffers, cores and op. Give those to plan(), or pass plan.fields here."
+            )
         job = _planned_kernel(tiling, chip, sources, len(direct))
         values = dict(tiling.fields)
     elif chip is None:
@@ -90,6 +96,8 @@ def simulate(
 
 def _inputs(arrays: Array | Sequence[Array]) -> list[Array]:
     listed = [np.asarray(each) for each in (arrays if isinstance(arrays, list | tuple) else [arrays])]
+    if len(listed) > 1 and not any(each.ndim for each in listed):
+        raise TilingError("A list stands for several inputs, but this one holds numbers. Pass an array.")
     if len({each.dtype for each in listed}) != 1:
         found = ", ".join(str(each.dtype) for each in listed) or "none"
         raise TilingError(f"The inputs must be arrays of one dtype, but they are: {found}. Cast them first.")

@@ -82,11 +82,14 @@ def _raw_bytes(data: Any, struct: Struct) -> bytes:
             len(groups := re.split(rb"[\s,]+", raw.strip())) > 1 and len(groups[0]) in (4, 8, 16)
         ):
             raise TilingError(
-                "The hexadecimal is grouped in words, whose byte order is open. Print single bytes."
+                "The hexadecimal is grouped in words, whose byte order is open. Print single bytes, "
+                "as `xxd -p` does."
             )
         return bytes.fromhex(digits.decode())
     if isinstance(data, str):
-        raise TilingError(f"With a struct, text must be bytes in hexadecimal, not {data[:40]!r}.")
+        raise TilingError(
+            f"With a struct, text must be bytes in hexadecimal, as `xxd -p` prints them, not {data[:40]!r}."
+        )
     return raw
 
 

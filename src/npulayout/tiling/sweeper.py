@@ -1,5 +1,6 @@
 """`sweep`: one tiling rule checked over many lengths, dtypes and core counts."""
 
+import inspect
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from npulayout.tiling.schemes import read_partition
 from npulayout.tiling.vendor import ROW_SCHEMES, SCHEMES, Launch
 
 MAX_CASES = 10_000_000
+_GUARD = "Guard the rule's arithmetic for this case."
 
 Rule = Callable[[int, Dtype, int], Mapping[str, Any] | None]
 
@@ -93,6 +95,7 @@ def sweep(
     tile_length, columns = optional_count(tile_length, "The tile length"), optional_count(columns, "columns")
     habits = checked_habits(kernel)
     if callable(scheme):
+        _check_signature(scheme)
         trials = [_Trial(scheme, job, tile_length, columns or 1, habits) for job in jobs]
     else:
         name = one_of(scheme, tuple(SCHEMES), "scheme")
@@ -120,21 +123,26 @@ class _Trial:
         try:
             fields = self.rule(length, self.job.dtype, cores)
         except ArithmeticError as crash:
-            return (
-                {},
-                [error("crash", f"The rule raised {crash!r}.", "Guard its arithmetic for this case.")],
-                0,
-            )
+            return {}, [error("crash", f"The rule raised {crash!r}.", _GUARD)], 0
         if fields is None:
             return None
         try:
             values, _ = read_fields(fields)
         except TilingError as refusal:
-            return {}, [error("bad-field", str(refusal), "Guard the arithmetic for this case.")], 0
+            return {}, [error("bad-field", str(refusal), _GUARD)], 0
         elements = length * self.columns
         reading = Reading(values, self.job, elements, self.columns, cores, self.tile_length, self.habits)
         report = judge(read_partition(reading), self.job, elements, values)
         return values, report.findings, report.missed_elements
+
+
+def _check_signature(rule: Rule) -> None:
+    try:
+        inspect.signature(rule).bind(1, None, 1)
+    except TypeError:
+        raise TilingError("A rule must take three arguments: length, dtype and cores.") from None
+    except ValueError:
+        return  # A compiled function may have no signature to read.
 
 
 def _vendor_trial(

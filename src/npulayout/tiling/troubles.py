@@ -168,7 +168,7 @@ SYMPTOMS = {
     ): r"garb(?:age|led)|scrambled|gibberish|nonsense|noise|random|corrupt"
     r"|(?:wrong|incorrect|bad) (?:out|res|val)"
     r"|(?:output|result|value)s? (?:\w+ ){0,2}(?:wrong|incorrect)|乱码|错乱"
-    r"|(?:结果|输出|数据).{0,4}(?:错|不对|不正确|异常)",
+    r"|(?:结果|输出|数据|精度).{0,4}(?:错|不对|不正确|异常)",
     Trouble(
         None,
         "zero output",
@@ -213,4 +213,12 @@ SYMPTOMS = {
         ),
         ("npulayout graph MODEL_OR_PROFILE", _PLAN),
     ): r"\bslow|latency|performance|too long|慢|性能|耗时",
+    Trouble(None, "kernel trap", "A core stopped on a bad address or instruction.", _TRAP, (_CHECK, _LOG)): (
+        r"\btrap|(?:ai ?core|aivec(?:tor)?|vector core) (?:error|exception)"
+        r"|\b(?:ub|mte|ddr)\b.{0,60}(?:out of (?:range|bounds)|overflow|(?:not |un|mis)aligned)|越界"
+    ),
+    Trouble(None, "kernel hang", "A kernel never finishes.", _HANG, (_CHECK,)): (
+        r"\bh[au]ng(?:s|ing)?\b|\bstuck\b|deadlock|never (?:finish|return)"
+        r"|(?:kernel|core).{0,20}time[ds]? ?out|卡死|卡住"
+    ),
 }
