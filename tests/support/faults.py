@@ -222,7 +222,7 @@ def _values(random, shape):
 
 
 def make_case(kind, seed, elements=None, activations=()):
-    """`elements` defaults to between 300 and 200,000. `activations` are real NCHW tensors to use as golden."""
+    """`elements` defaults to 300 to 200,000. `activations` are real NCHW tensors to use as golden."""
     random = np.random.default_rng([zlib.crc32(kind.encode()), seed])
     while True:
         case = _attempt(random, kind, elements or 10 ** random.uniform(2.5, 5.3), activations)
@@ -286,9 +286,8 @@ def _is_clear(kind, golden, computed, clean, held, storage: Storage):
     ):
         return False
     if kind == "heavy noise":
-        return np.std(computed - golden) > 0.04 * math.hypot(spread, golden.mean()) or (
-            spread < 0.1 * golden.mean() and np.std(computed - golden) > 0.22 * spread
-        )
+        # Below both limits, it could pass for a device's noise on values far from zero.
+        return np.std(computed - golden) > min(0.04 * math.hypot(spread, golden.mean()), 0.22 * spread)
     if kind != "damage":
         return True
     step = 0 if storage.is_float else storage.scale

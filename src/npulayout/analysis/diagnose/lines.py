@@ -10,7 +10,7 @@ from npulayout.core.dtypes import Array, Dtype, value_range
 class Lines(NamedTuple):
     """One least-squares line per row, through the elements that were kept."""
 
-    count: Array
+    kept: Array
     golden_mean: Array
     code_mean: Array
     golden_squares: Array
@@ -30,20 +30,20 @@ class Lines(NamedTuple):
     def live(self) -> Array:
         """Rows whose codes follow the golden values; the others are constant, drowned in noise or damaged."""
         explained = _ratio(self.products**2, self.golden_squares * self.code_squares)
-        live: Array = (explained > 0.5) | ((explained > 0.1) & (explained * self.count > 30))
+        live: Array = (explained > 0.5) | ((explained > 0.1) & (explained * self.kept > 30))
         return live
 
     def slope_through(self, zero: Array | float) -> Array:
         """The best slope for a line with this intercept."""
-        moment = self.count * self.golden_mean
+        moment = self.kept * self.golden_mean
         return _ratio(
             self.products + moment * (self.code_mean - zero), self.golden_squares + moment * self.golden_mean
         )
 
     def objection(self, zero: Array | float) -> Array:
         """How much worse this intercept fits than the best one, in variances: about 1 for the true one."""
-        residual = _ratio(self.code_squares - self.slope * self.products, np.maximum(self.count - 2, 1))
-        leverage = _ratio(1.0, self.count) + _ratio(self.golden_mean**2, self.golden_squares)
+        residual = _ratio(self.code_squares - self.slope * self.products, np.maximum(self.kept - 2, 1))
+        leverage = _ratio(1.0, self.kept) + _ratio(self.golden_mean**2, self.golden_squares)
         return _ratio((zero - self.zero) ** 2, leverage * np.maximum(residual, 1 / 12))
 
 
@@ -158,8 +158,8 @@ def _for_unknown_rows(
         return scale, zero
     typical = float(np.median(scale[known]))
     typical_zero = float(np.rint(np.median(zero[known]))) if shared is None else shared
-    constant = lines.golden_squares <= lines.count * quiet**2
-    mean, code_noise = lines.golden_mean, np.sqrt(_ratio(lines.code_squares, lines.count))
+    constant = lines.golden_squares <= lines.kept * quiet**2
+    mean, code_noise = lines.golden_mean, np.sqrt(_ratio(lines.code_squares, lines.kept))
     # No larger than typical, and small enough that noise in the codes stays noise.
     small = np.minimum(typical, np.where(code_noise > 0, _ratio(max(quiet, 1e-30) / 2, code_noise), typical))
     offset = lines.code_mean - typical_zero

@@ -26,7 +26,7 @@ class Memory:
         self.nbits = 8 * self.nbytes
 
     def cells(self, width: int, offsets: Array) -> Array:
-        """Unsigned cells at these bit offsets. Four bits go in the top of a byte, where they keep their sign."""
+        """Unsigned cells at these bit offsets. Four bits go atop a byte, where they keep their sign."""
         if width == 4:
             nibbles: Array = (self.raw.take(offsets >> 3) << (~offsets & 4).astype(np.uint8)) & np.uint8(0xF0)
             return nibbles

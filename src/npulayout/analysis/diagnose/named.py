@@ -1,13 +1,14 @@
 """Links arrangements to the format registry: layouts to try, and the simplest name for one that was found."""
 
 import string
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import pairwise, product
 from typing import Any
 
 from npulayout import formats
 from npulayout.analysis.diagnose.candidates import Cut, cuts_of
+from npulayout.analysis.diagnose.known import Known
 from npulayout.analysis.diagnose.tables import BLOCKS
 from npulayout.core.builders import strided
 from npulayout.core.dtypes import DTYPES, Dtype, bits
@@ -63,9 +64,12 @@ def _variants(format: Format, shape: Shape, dtype: Dtype, axes: str | None, any_
             yield _built(format.name, shape, dtype, axes, dict(zip(choices, values, strict=True)))
 
 
-def in_format(name: Any, shape: Shape, dtypes: Sequence[Dtype], axes: str | None) -> list[Layout]:
-    """Every plausible layout of one format. Refuses a format that cannot hold this shape."""
-    format = formats.lookup(name, axes)
+def in_format(shape: Shape, known: Known) -> list[Layout]:
+    """Every plausible layout of the format that the user named, if any. Refuses one that cannot fit."""
+    if (name := known.format) is None:
+        return []
+    format, axes = formats.lookup(name, known.axes), known.axes
+    dtypes = [usual_type(width) for width in known.widths] if known.dtype is None else [known.dtype]
     found: list[Layout] = []
     refusals = []
     for dtype, letters in product(dtypes, likely_axes(shape, axes)):

@@ -36,7 +36,7 @@ class Pairs:
 
 
 class Evidence(NamedTuple):
-    """`clear` pairs survive noise and rounding; `close` ones tell neighbouring readings of smooth data apart."""
+    """`clear` pairs survive noise and rounding; `close` ones tell similar readings of smooth data apart."""
 
     clear: Pairs
     close: Pairs
@@ -89,7 +89,7 @@ def _partnered(values: Array, places: Array, axis: int, random: np.random.Genera
 
 
 def _similar(values: Array, least_gap: float, random: np.random.Generator) -> Array:
-    """Pairs of similar values from anywhere. Without them, a ramp would look the same in any order of axes."""
+    """Pairs of similar values from anywhere. Without them, a ramp looks the same in any order of axes."""
     index = np.array(np.unravel_index(random.integers(values.size, size=_PAIRS_PER_AXIS), values.shape))
     index = index[:, np.argsort(values[tuple(index)])]
     ascending = values[tuple(index)]
@@ -137,7 +137,7 @@ def scores(memory: Memory, candidates: Candidates, rows: Array, pairs: Pairs) ->
 
 
 def screen(memory: Memory, candidates: Candidates, evidence: Evidence, keep: int) -> tuple[Array, Array]:
-    """The best `keep` rows and their scores, best first. Few pairs thin out many rows, then more pairs few."""
+    """The best `keep` rows and their scores, best first. A few pairs thin out the rows for the rest."""
     rows = np.arange(len(candidates))
     for count, share, least in ((18, 6, 300), (60, 12, 40)):
         if rows.size > 2 * least and evidence.clear.count > count:

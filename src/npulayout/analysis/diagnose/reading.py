@@ -13,6 +13,7 @@ from npulayout.analysis.diagnose.trial import Trial, scales_for
 from npulayout.api import unpack
 from npulayout.core.dtypes import FLOAT32, Array, is_float
 from npulayout.core.layout import Layout
+from npulayout.core.placement import Placement
 from npulayout.core.quant import Quant
 
 
@@ -36,11 +37,11 @@ def read(memory: Memory, trial: Trial) -> Reading:
         zero = scales.zero if np.ptp(scales.zero) else scales.zero[0]
         quant, hidden = Quant(scales.scale, zero, trial.channel_axis), int(np.count_nonzero(~scales.known))
     decoded = unpack(memory.raw, layout, quant=quant, out_dtype=FLOAT32)
-    return Reading(trial, layout, quant, decoded, agreement(trial, quant, decoded), hidden)
+    return Reading(trial, layout, quant, decoded, _agreement(trial, quant, decoded), hidden)
 
 
 def _channel_scales(memory: Memory, trial: Trial, layout: Layout, axis: int) -> Scales | None:
-    """Fitted to evenly spaced elements of each channel, and to its most telling ones, in case it is sparse."""
+    """Fitted to evenly spaced elements of each channel, and to its peaks, in case it is sparse."""
     reference = trial.reference
     golden, codes = as_rows(reference.values, axis), as_rows(unpack(memory.raw, layout), axis)
     channels, length = golden.shape
@@ -59,21 +60,19 @@ def _channel_scales(memory: Memory, trial: Trial, layout: Layout, axis: int) -> 
     return scales_for(lines, layout.dtype, reference, length)
 
 
-def agreement(trial: Trial, quant: Quant | None, decoded: Array) -> Agreement:
+def _agreement(trial: Trial, quant: Quant | None, decoded: Array) -> Agreement:
     reference = trial.reference
     if quant is None:
-        scales = np.array([1.0 if trial.distorted else np.max(trial.step)])
+        scales, placement = np.array([1.0 if trial.distorted else np.max(trial.step)]), Placement(())
     else:
         scales = np.abs(np.broadcast_to(quant.scale, quant.table_shape).astype(np.float64)).reshape(-1)
+        placement = quant.placement(trial.layout)
 
     def step_at(places: Array) -> Array:
-        if quant is None or scales.size == 1:
-            return scales
-        index = np.unravel_index(places, reference.shape)
+        index = np.unravel_index(places, reference.shape) if scales.size > 1 else ()
         steps: Array = scales[placement.position(reference.shape, index)]
         return steps
 
-    placement = (quant or Quant(1)).placement(trial.layout) if scales.size > 1 else trial.layout.placement
     rms_step = math.sqrt(np.mean(np.square(scales)))
     found = trial.tolerance.check(reference.values.reshape(-1), decoded.reshape(-1), step_at, rms_step)
     if (extremes := extremes_that_differ(reference, decoded)).size:

@@ -52,14 +52,14 @@ class Reference:
             offsets = flat[part].astype(np.float64) - self.centre
             if np.isnan(offsets.sum()):
                 offsets = offsets[~np.isnan(offsets)]
-            count, varied = count + offsets.size, varied + np.count_nonzero(offsets != 0)
+            count, varied = count + offsets.size, varied + int(np.count_nonzero(offsets != 0))
             total, squares = total + offsets.sum(), squares + np.square(offsets).sum()
             low, high = offsets.min(initial=low), offsets.max(initial=high)
         mean = total / max(count, 1)
         self.spread = math.sqrt(max(squares / max(count, 1) - mean**2, 0))
         self.rms = math.hypot(self.spread, mean + self.centre)
         self.range = float(high - low)
-        self.varied = int(varied)
+        self.varied = varied
         """How many elements differ from the centre: few in a sparse map."""
 
     def notable(self, values: Array, count: int) -> Array:
@@ -105,7 +105,7 @@ class Reference:
 
     @cached_property
     def roughness(self) -> float:
-        """The least change, in spreads, that a shift by one element or a mirror makes. Noise has about 1.4."""
+        """The least change, in spreads, that a mirror or a shift by one element makes; 1.4 for noise."""
         changes = [math.inf]
         for axis in (axis for axis, length in enumerate(self.shape) if length > 1):
             at, length = self.grid[axis], self.shape[axis]

@@ -9,6 +9,7 @@ import numpy as np
 
 from npulayout.analysis.diagnose.candidates import Candidates, Listed
 from npulayout.analysis.diagnose.damage import misplaced
+from npulayout.analysis.diagnose.known import Known
 from npulayout.analysis.diagnose.memory import TYPES_BY_ORDER, Memory
 from npulayout.analysis.diagnose.pairs import blended, sample_pairs, screen, view_sums
 from npulayout.analysis.diagnose.reading import Reading, read
@@ -17,7 +18,6 @@ from npulayout.analysis.diagnose.stages import Stage, Stages, nearby
 from npulayout.analysis.diagnose.trial import Trial, best_trials
 from npulayout.core.dtypes import DTYPES, Array, Dtype, bits
 from npulayout.core.layout import Layout
-from npulayout.core.quant import Quant
 
 _SHORTLIST = 4
 _LEAST_SCORE = 0.33
@@ -61,11 +61,8 @@ class Finding:
 
 
 class Search:
-    def __init__(
-        self, memory: Memory, reference: Reference, dtype: Dtype | None, quant: Quant | None, any_start: bool
-    ) -> None:
-        self.memory, self.reference = memory, reference
-        self.dtype, self.quant, self.any_start = dtype, quant, any_start
+    def __init__(self, memory: Memory, reference: Reference, known: Known) -> None:
+        self.memory, self.reference, self.known = memory, reference, known
         self.evidence = sample_pairs(reference)
         self.findings: list[Finding] = []
         self._tried = self._stage = 0
@@ -131,7 +128,9 @@ class Search:
             if best.lead.layout in self._polished or beyond_doubt:
                 return
             self._polished.add(best.lead.layout)
-            self._consider(nearby(best.lead.layout, self.memory, self.any_start), best.lead.score - 0.03)
+            self._consider(
+                nearby(best.lead.layout, self.memory, self.known.any_start), best.lead.score - 0.03
+            )
 
     def _consider(self, stage: Sequence[Candidates], least: float) -> bool:
         """Try the arrangements of a stage that score best, and at least `least`. Returns whether any did."""
@@ -143,8 +142,8 @@ class Search:
             proposals += [
                 (place, float(scores[place]), candidates, int(row)) for place, row in enumerate(rows)
             ]
-        known = max((each.lead.score for each in self.findings if each.margin > 0), default=0)
-        least = max(least, known - 0.1, max((each[1] for each in proposals), default=0) - 0.12)
+        reached = max((each.lead.score for each in self.findings if each.margin > 0), default=0)
+        least = max(least, reached - 0.1, max((each[1] for each in proposals), default=0) - 0.12)
         proposals = [each for each in proposals if each[1] >= least]
         leads = 0
         # The first of each set go first, since `screen` has looked closer than the scores show.
@@ -155,7 +154,7 @@ class Search:
                     (each.trial.cost for each in self.findings if each.trial.fits), default=math.inf
                 )
                 trials = best_trials(
-                    self.reference, lead.layout, lead.cells, lead.dtypes, self.quant, to_beat
+                    self.reference, lead.layout, lead.cells, lead.dtypes, self.known.quant, to_beat
                 )
                 self.findings += [
                     Finding(lead, trial, self._stage, math.log2(4 * self._tried)) for trial in trials
@@ -178,8 +177,8 @@ class Search:
 
     def _types(self, width: int, by_order: Array) -> list[Dtype]:
         """The element types under which the cells are in order."""
-        if self.dtype is not None:
-            return [self.dtype]
+        if self.known.dtype is not None:
+            return [self.known.dtype]
         groups = (*TYPES_BY_ORDER[width], TYPES_BY_ORDER[width][-1])
         names = [
             name for order in np.flatnonzero(by_order >= by_order.max() - 0.15) for name in groups[order]

@@ -9,6 +9,7 @@ import numpy as np
 
 from npulayout.analysis.diagnose import tables
 from npulayout.analysis.diagnose.candidates import Candidates, Flipped, Listed, Shifted, Table
+from npulayout.analysis.diagnose.known import Known
 from npulayout.analysis.diagnose.memory import Memory
 from npulayout.analysis.diagnose.named import likely_axes, registered, usual_type
 from npulayout.analysis.diagnose.pitches import Scanner, blocked_roots, plain_roots
@@ -26,12 +27,10 @@ Stage = list[Candidates]
 class Stages:
     """The search narrows `widths` as soon as it is sure of one."""
 
-    def __init__(
-        self, memory: Memory, reference: Reference, widths: Sequence[int], axes: str | None, any_start: bool
-    ) -> None:
-        self.memory, self.reference, self.axes, self.any_start = memory, reference, axes, any_start
-        self.shape = reference.shape
-        self.widths = [width for width in widths if width * reference.size <= memory.nbits]
+    def __init__(self, memory: Memory, reference: Reference, known: Known) -> None:
+        self.memory, self.reference, self.shape = memory, reference, reference.shape
+        self.axes, self.any_start = known.axes, known.any_start
+        self.widths = [width for width in known.widths if width * reference.size <= memory.nbits]
         self.plain = tables.plain(self.shape)
         self.lanes = tables.in_lanes(self.shape)
         self.blocked = tables.joined([self.lanes, tables.fractal(self.lanes)])
@@ -167,7 +166,7 @@ def started(candidates: Candidates, memory: Memory) -> Iterator[Shifted]:
 
 
 def nearby(layout: Layout, memory: Memory, any_start: bool) -> Stage:
-    """`layout` moved or mirrored. In smooth data, it would be nearly right even if one of those is the truth."""
+    """`layout` moved or mirrored. In smooth data, a reading can be that far off and still look right."""
     stage: Stage = [Flipped(Listed([layout]), layout.shape, axes) for axes in _mirrors(layout.shape)]
     if any_start:
         first = layout.positioned(flip=layout.flip, nbytes=layout.min_nbytes - layout.start)
@@ -178,7 +177,7 @@ def nearby(layout: Layout, memory: Memory, any_start: bool) -> Stage:
     return stage
 
 
-def of_one_format(layouts: Sequence[Layout], memory: Memory, any_start: bool) -> Iterator[Stage]:
+def of_one_format(layouts: Sequence[Layout], memory: Memory, known: Known) -> Iterator[Stage]:
     """The stages of a search that the user confined to `layouts`, with padding, headers and flips."""
     by_width: dict[int, list[Layout]] = {}
     for layout in layouts:
@@ -194,5 +193,5 @@ def of_one_format(layouts: Sequence[Layout], memory: Memory, any_start: bool) ->
                 tables.padded_often(table, room, tail, 32, 2000),
             ]
     yield [Flipped(each, layouts[0].shape, axes) for each in listed for axes in _mirrors(layouts[0].shape)]
-    if any_start:
+    if known.any_start:
         yield [shifted for each in listed for shifted in (after_header(each, memory), *started(each, memory))]

@@ -193,7 +193,7 @@ def _whole(plain: Trial) -> Iterator[Trial]:
 def scales_for(lines: Lines, dtype: Dtype, reference: Reference, per_row: int) -> Scales | None:
     if is_float(dtype):
         return quantisation(lines, [0.0], 0.02 * reference.spread, False)
-    free = per_row >= _FEWEST_FOR_ZERO_POINTS or len(lines.count) == 1
+    free = per_row >= _FEWEST_FOR_ZERO_POINTS or len(lines.kept) == 1
     return quantisation(lines, usual_zeros(dtype), 0.02 * reference.spread, free)
 
 
@@ -211,7 +211,7 @@ def _customary(scale: float, lines: Lines) -> float:
         uncertainty = math.sqrt(
             max(1 - lines.products[0] ** 2 / (lines.golden_squares * lines.code_squares)[0], 0)
         )
-        if abs(scale / simple - 1) < min(3 * uncertainty / math.sqrt(lines.count[0]), 1e-3) + 1e-7:
+        if abs(scale / simple - 1) < min(3 * uncertainty / math.sqrt(lines.kept[0]), 1e-3) + 1e-7:
             return simple
     return scale
 

@@ -1,7 +1,6 @@
 """Turns the outcome of a search into a verdict, its readings and the notes that qualify it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -23,92 +22,88 @@ SUMMARIES = {
 }
 
 
-@dataclass(frozen=True)
-class Judge:
-    search: Search
-    axes: str | None
-    header: int
-    """The bytes that the user said come first, which the search never saw."""
-    keep_name: bool
+def conclude(search: Search) -> Diagnosis:
+    leaders = search.leaders()[:_MOST_CANDIDATES]
+    found = _diagnosis(search, "layout", filter(search.agrees, leaders))
+    if found is None and leaders and _is_related(search, leaders[0]):
+        found = _diagnosis(search, "values", iter(leaders))
+    return found or _nothing_fits(search)
 
-    def conclude(self) -> Diagnosis:
-        leaders = self.search.leaders()[:_MOST_CANDIDATES]
-        found = self._diagnosis("layout", filter(self.search.agrees, leaders))
-        if found is None and leaders and self._is_related(leaders[0]):
-            found = self._diagnosis("values", iter(leaders))
-        return found or _nothing_fits(self.search)
 
-    def _is_related(self, best: Finding) -> bool:
-        """Whether a reading that does not agree is still, beyond doubt, the arrangement."""
-        trial, lead, reference = best.trial, best.lead, self.search.reference
-        if best.margin < (PROOF if trial.distorted and trial.fits else 2 * PROOF):
-            return False
-        # Unrelated tensors can share their channel means, which puts one axis in order.
-        scaled = (trial.channel_axis, trial.distorted_axis)
-        ordered = all(score > 0.2 for axis, score in lead.axis_scores.items() if axis not in scaled)
-        error = np.average(np.minimum(trial.error / reference.spread, 1), weights=reference.weights)
-        close_throughout = lead.score > 0.55 and error < 0.4
-        if not (ordered and (close_throughout or trial.sound_share > 0.45)) and trial.sound_share < 0.7:
-            return False
-        reading = self.search.reading(best)
-        mostly_wrong = reading.agreement.wrong.size > 0.4 * min(2 * reference.varied, reference.size)
-        return not (mostly_wrong and misplaced(reading))
+def _is_related(search: Search, best: Finding) -> bool:
+    """Whether a reading that does not agree is still, beyond doubt, the arrangement."""
+    trial, lead, reference = best.trial, best.lead, search.reference
+    if best.margin < (PROOF if trial.distorted and trial.fits else 2 * PROOF):
+        return False
+    # Unrelated tensors can share their channel means, which puts one axis in order.
+    scaled = (trial.channel_axis, trial.distorted_axis)
+    ordered = all(score > 0.2 for axis, score in lead.axis_scores.items() if axis not in scaled)
+    error = np.average(np.minimum(trial.error / reference.spread, 1), weights=reference.weights)
+    close_throughout = lead.score > 0.55 and error < 0.4
+    if not (ordered and (close_throughout or trial.sound_share > 0.45)) and trial.sound_share < 0.7:
+        return False
+    reading = search.reading(best)
+    mostly_wrong = reading.agreement.wrong.size > 0.4 * min(2 * reference.varied, reference.size)
+    return not (mostly_wrong and misplaced(reading))
 
-    def _diagnosis(self, verdict: Verdict, findings: Iterator[Finding]) -> Diagnosis | None:
-        first: Reading | None = None
-        candidates: list[Candidate] = []
-        rivals: list[str] = []
-        for reading in map(self.search.reading, findings):
-            if (layout := self._named(reading.layout)) is None:
-                continue
-            first = first or reading
-            if reading is first or _identical(reading.decoded, first.decoded):
-                candidates.append(Candidate(layout, reading.quant))
-            elif verdict == "layout":
-                rivals.append(phrase(layout))
-        if first is None:
-            return None
-        best, trial = candidates[0].layout, first.trial
-        if (
-            verdict == "layout"
-            and first.quant is None
-            and best.dtype == trial.reference.dtype
-            and _is_dense(best)
-        ):
-            verdict = "match"
-        notes = [
-            *(describe(first) if verdict == "values" or trial.distorted else ()),
-            *self._caveats(first, best),
-        ]
-        if rivals:
-            notes.append(f"These agree as well, with slightly different values: {'; '.join(rivals)}.")
-        factor = trial.distortion[0] if trial.distortion and not trial.distortion[1] else None
-        summary = SUMMARIES[verdict].format(phrase(best))
-        return Diagnosis(
-            verdict, summary, first.decoded, tuple(dict.fromkeys(candidates)), tuple(notes), factor
+
+def _diagnosis(search: Search, verdict: Verdict, findings: Iterator[Finding]) -> Diagnosis | None:
+    first: Reading | None = None
+    candidates: list[Candidate] = []
+    rivals: list[str] = []
+    for reading in map(search.reading, findings):
+        if (layout := _named(search, reading.layout)) is None:
+            continue
+        first = first or reading
+        if reading is first or _identical(reading.decoded, first.decoded):
+            candidates.append(Candidate(layout, reading.quant))
+        elif verdict == "layout":
+            rivals.append(phrase(layout))
+    if first is None:
+        return None
+    best, trial = candidates[0].layout, first.trial
+    if (
+        verdict == "layout"
+        and first.quant is None
+        and best.dtype == trial.reference.dtype
+        and _is_dense(best)
+    ):
+        verdict = "match"
+    notes = [
+        *(describe(first) if verdict == "values" or trial.distorted else ()),
+        *_caveats(search, first, best),
+    ]
+    if rivals:
+        notes.append(f"These agree as well, with slightly different values: {'; '.join(rivals)}.")
+    factor = trial.distortion[0] if trial.distortion and not trial.distortion[1] else None
+    summary = SUMMARIES[verdict].format(phrase(best))
+    return Diagnosis(verdict, summary, first.decoded, tuple(dict.fromkeys(candidates)), tuple(notes), factor)
+
+
+def _named(search: Search, layout: Layout) -> Layout | None:
+    named = simplest(layout, search.known.axes, search.known.format is not None)
+    return named and named.positioned(start=named.start + search.known.header, flip=named.flip)
+
+
+def _caveats(search: Search, reading: Reading, layout: Layout) -> Iterator[str]:
+    if layout.axes != "ND" and search.known.axes is None:
+        yield f"The name {layout.format} takes the golden tensor's axes as {layout.axes}."
+    if reading.agreement.wrong.size > 0.25 * layout.size and layout.padding_bytes > 0.2 * layout.data_bytes:
+        yield "So much is wrong that part of the tensor may lie in the bytes that this reading skips."
+    if any(layout.shape[axis] == 3 for axis in layout.flip):
+        yield "An axis of length 3 is reversed. In an image, that is BGR against RGB."
+    if (tail := layout.nbytes - natural_size(layout)) > 0:
+        yield f"The last {tail} bytes of the buffer are not part of the tensor."
+    if reading.quant is not None and search.known.quant is None:
+        yield (
+            "The quantisation is fitted, and a wrong gain or bias looks just like another scale or "
+            "zero point. Check them against the model's."
         )
-
-    def _named(self, layout: Layout) -> Layout | None:
-        named = simplest(layout, self.axes, self.keep_name)
-        return named and named.positioned(start=named.start + self.header, flip=named.flip)
-
-    def _caveats(self, reading: Reading, layout: Layout) -> Iterator[str]:
-        if layout.axes != "ND" and self.axes is None:
-            yield f"The name {layout.format} takes the golden tensor's axes as {layout.axes}."
-        if any(layout.shape[axis] == 3 for axis in layout.flip):
-            yield "An axis of length 3 is reversed. In an image, that is BGR against RGB."
-        if (tail := layout.nbytes - natural_size(layout)) > 0:
-            yield f"The last {tail} bytes of the buffer are not part of the tensor."
-        if reading.quant is not None and self.search.quant is None:
-            yield (
-                "The quantisation is fitted, and a wrong gain or bias looks just like another scale or "
-                "zero point. Check them against the model's."
-            )
-        if reading.hidden_channels:
-            yield (
-                f"Along axis {reading.trial.channel_axis}, {reading.hidden_channels} of the channels are "
-                "constant or damaged, so their scales are guesses."
-            )
+    if reading.hidden_channels:
+        yield (
+            f"Along axis {reading.trial.channel_axis}, {reading.hidden_channels} of the channels are "
+            "constant or damaged, so their scales are guesses."
+        )
 
 
 def _identical(one: Array, other: Array) -> bool:
