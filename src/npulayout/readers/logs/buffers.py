@@ -45,7 +45,7 @@ def read_buffer(path: str | Path, info: TensorInfo, *, dequantise: bool = True) 
 
 def _verdict(path: Path, amount: str, form: Form) -> str:
     already = ", already dequantised" if form.dequantised else ""
-    return f"{path.name} has {amount}, so it is read as {form.summary}{already}."
+    return f"{path} has {amount}, so it is read as {form.summary}{already}."
 
 
 def _text_form(path: Path, info: TensorInfo, candidates: list[Form]) -> tuple[Form, list[str]]:
@@ -72,7 +72,7 @@ def _binary_form(path: Path, data: Array, info: TensorInfo, candidates: list[For
     rival = next((each for each in fits if each.dequantised), form)
     if rival is not form and _looks_like_floats(data, rival):
         if form.as_logged and not from_tool and info.dtype is not None:
-            hint = f"{path.name} is read as {form.summary}, as logged, but its values look like float32."
+            hint = f"{path} is read as {form.summary}, as logged, but its values look like float32."
             return form, [f"{hint} If it is already dequantised, give --dtype float32."]
         verdict = _verdict(path, f"{data.size} bytes and values that look like floats", rival)
         return rival, [f"{verdict} --dtype {form.layout.dtype} reads it as codes."]
