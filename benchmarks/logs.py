@@ -32,12 +32,16 @@ AWKWARD = {
     "unclosed dicts": ("", "input_shapes: {{'a{}': [1,\n"),
     "unclosed quotes": ("input_names: {'m': ", "'a': "),
     "section labels": (_SECTION, "a{}:\n"),
+    "line numbers": (_RECORD, "{} shape\n"),
+    "quoted lines": ("", '"shape: {}\\n",\n'),
     "table rows": ("", "1 a b 0x1 (1,\n"),
 }
 
 
 def _text(start: str, unit: str, length: int) -> str:
-    return start + "".join(unit.format(number) for number in range(length // len(unit.format(99999))))
+    """The last line keeps text that names no field from being skipped unread."""
+    units = (unit.format(number) for number in range(length // len(unit.format(99999))))
+    return start + "".join(units) + " shape"
 
 
 def _read(text: str) -> None:

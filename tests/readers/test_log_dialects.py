@@ -5,9 +5,11 @@ import textwrap
 import numpy as np
 import pytest
 
+import npulayout as nl
 from npulayout.readers.logs import read_log
+from npulayout.readers.logs.excerpts import excerpts
 from support.logs import DIALECTS, random_model
-from support.pastes import PASTES, summary
+from support.pastes import PASTES, notebook, summary
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
@@ -53,3 +55,42 @@ def test_logs_of_different_tools_in_one_paste():
         DIALECTS[dialect][0](random_model(2)) for dialect in ("hrt ucp", "rknn table", "hbm dicts", "rknn")
     ]
     assert summary(read_log("\n".join(texts))) == [each for text in texts for each in summary(read_log(text))]
+
+
+@pytest.mark.parametrize("dialect", ["rknn", "c sample"])
+def test_one_line_tensors_that_a_terminal_broke_anywhere(dialect):
+    text = DIALECTS[dialect][0](random_model(1))
+    for width in range(66, 90):
+        rows = [line[at : at + width] for line in text.split("\n") for at in range(0, len(line), width)]
+        assert summary(read_log("\n".join(rows))) == summary(read_log(text)), width
+
+
+@pytest.mark.parametrize("dialect", ["hbm sections", "hbm dicts", "rknn table"])
+def test_rising_names_and_ids_are_no_line_numbers(dialect):
+    model = [random_model(1)[0]._replace(name=str(326 + at), index=at) for at in range(5)]
+    text = DIALECTS[dialect][0](model).replace("D RKNN: [09:00:00.001] ", "")
+    assert [info.name for info in read_log(text)] == [tensor.name for tensor in model]
+
+
+def test_a_notebook_stores_code_after_its_output():
+    text = notebook(
+        ("model.input_shapes", "{'m': {'x': [1, 3]}}"), ("model.output_shapes", "{'m': {'y': [2]}}")
+    )
+    assert [(info.io, info.name) for info in read_log(text)] == [("input", "x"), ("output", "y")]
+    with pytest.raises(nl.Error, match="no whole notebook"):
+        read_log(text[:-40])
+
+
+def test_a_wrapped_list_is_followed_far_from_its_key():
+    scales = np.linspace(0.001, 0.002, 9000, dtype=np.float32)
+    listed = textwrap.fill(", ".join(map(str, scales)), 80)
+    (info,) = read_log(f"output[0]:\nshape: (1,9000)\ntype: S32\nscale data: ({listed})\n")
+    np.testing.assert_array_equal(info.quant.scale.ravel(), scales)
+
+
+def test_unrelated_output_is_not_parsed():
+    noise, log = b"frame 7 done, fps: 29.7\n" * 50_000, DIALECTS["hrt ucp"][0](random_model(0)).encode()
+    kept = excerpts(noise + log + noise)
+    assert log in kept
+    assert len(kept) < 50_000
+    assert len(excerpts(np.random.default_rng(0).bytes(1 << 20))) < 50_000

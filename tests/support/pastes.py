@@ -1,5 +1,7 @@
 """The ways in which a log changes between a board's terminal and the user's file."""
 
+import html
+import json
 import re
 
 import npulayout as nl
@@ -23,7 +25,52 @@ def _session(text):
     return f"root@ubuntu:/userdata# {command}\n{text}\nroot@ubuntu:/userdata# \n"
 
 
+def _numbered(template, first=1, step=1):
+    return lambda text: "".join(
+        template.format(first + step * at, line) + "\n" for at, line in enumerate(text.splitlines())
+    )
+
+
+def notebook(*cells, indent=1):
+    """Each cell is its code and what that printed."""
+    cells = [
+        {
+            "cell_type": "code",
+            "outputs": [{"name": "stdout", "output_type": "stream", "text": text.splitlines(True)}],
+            "source": code.splitlines(True),
+        }
+        for code, text in cells
+    ]
+    return json.dumps({"cells": cells, "metadata": {"kernelspec": {"name": "python3"}}}, indent=indent)
+
+
+def _notebook_fragment(text):
+    return notebook(("", text)).partition('"outputs": [')[2].partition('"source"')[0]
+
+
+_NOISE = "".join(f"det index={at}, name: person, type: 3, size: 12\n" for at in range(250))
+
 PASTES = {
+    "cat -n": _numbered("{:6}\t{}"),
+    "cat -n in a session": lambda text: _session(_numbered("{:6}  {}", 95)(text)),
+    "grep -n": _numbered("{}:{}", step=3),
+    "grep -Hn": _numbered("logs/run.log:{}:{}"),
+    "bat": _numbered("{:4} │ {}"),
+    "cat -A": _lines(after="^M$"),
+    "diff": _lines("+"),
+    "split terminal": _lines(after="   │"),
+    "html": lambda text: _lines(after="<br>")(html.escape(text)),
+    "markdown": lambda text: re.sub(r"[_\[\]]", r"\\\g<0>", text),
+    "notebook": lambda text: notebook(("x = empty(shape=(2, 3), dtype='int8')", text)),
+    "notebook on one line": lambda text: notebook(("!./run", text), indent=None),
+    "notebook fragment": _notebook_fragment,
+    "repr": repr,
+    "repr of bytes": lambda text: repr(f"模型\r\n{text}".encode()),
+    "list of lines": lambda text: repr(text.splitlines()),
+    "json lines": lambda text: "\n".join(
+        json.dumps({"log": line, "stream": "stdout"}) for line in text.splitlines(True)
+    ),
+    "buried": lambda text: f"{_NOISE}\n{text}\n\ndone\n{_NOISE}",
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "doubled cr": lambda text: text.replace("\n", "\r\r\n"),
     "bom": lambda text: text.encode("utf-8-sig"),

@@ -16,22 +16,26 @@ _QUALIFIER = re.compile(r"(?<![a-z0-9=])([a-z]+)[ _]\Z")
 _SIDE = re.compile(r"(?<![a-z])(in|out)put(?:s|[ _]?(?:tensor|attr)s?)?(?:[ _]|(?:\.|->)[\w.>\[\]-]*)\Z")
 _OWN_WORDS = ("input", "output", "inputs", "outputs", "tensor", "properties", "native", "normal", "model")
 _DESCRIBING = frozenset(("type", "dtype", "strides", "nbytes", "mem_size", "aligned_shape"))
+_EVERYDAY = frozenset(("name", "type", "nbytes", "scale"))
 _MOST_GAP = 100
 
 
 def read_fields(lines: list[str]) -> list[Record]:
     scanner = _Scanner("\n".join(lines))
     scanner.run()
-    records = [record for record in scanner.records if _is_tensor(record)]
+    records = [record for record in scanner.records if _is_tensor(record, record in scanner.marked)]
     infer_sides(records, scanner.counts, scanner.lone_numbers)
     return records
 
 
-def _is_tensor(record: Record) -> bool:
+def _is_tensor(record: Record, is_marked: bool) -> bool:
     names = record.fields.keys()
     if "shape" in names or "dims" in names:
         return record.index is not None or not _DESCRIBING.isdisjoint(names)
-    return record.index is not None and len(names) > 1 and not _DESCRIBING.isdisjoint(names)
+    if record.index is None or len(names) < 2 or _DESCRIBING.isdisjoint(names):
+        return False
+    # A program's own results have an index, a name, a type and a size too.
+    return is_marked or not names <= _EVERYDAY
 
 
 class _Scanner:
@@ -39,6 +43,7 @@ class _Scanner:
         self.text = _GLUED.sub(" ", text)
         self.lowered = self.text.lower()
         self.records: list[Record] = []
+        self.marked: set[Record] = set()
         self.counts: dict[str, int] = {}
         self.lone_numbers: list[tuple[int, int]] = []
         self.current: Record | None = None
@@ -107,6 +112,7 @@ class _Scanner:
             self._begin(side, index)
         if self.current:
             self.by_path[side, index] = self.current
+            self.marked.add(self.current)
 
     def _begin(self, side: str | None, index: int | None) -> Record:
         self.current = Record(self.line, side, index, self.model, self.view or self.heading_view)
@@ -162,6 +168,10 @@ class _Scanner:
         if side and record.io and side != record.io:
             return True
         # RKNN prints a tensor on one line, which a terminal may wrap; the application's own lines follow.
-        if "dims" in record.fields and self.line > self.last_line + 1:
+        if self.line > self.last_line + 1 and ("dims" in record.fields or self._is_own_result(record)):
             return True
         return name in record.fields and name != "scale_count"
+
+    def _is_own_result(self, record: Record) -> bool:
+        is_one_line = record.line == self.last_line and len(record.fields) > 1
+        return is_one_line and record not in self.marked and record.fields.keys() <= _EVERYDAY

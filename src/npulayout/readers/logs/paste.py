@@ -1,6 +1,9 @@
 """Removes what terminals, loggers, editors and chat tools add to a log. Every pattern runs in linear time."""
 
 import re
+from functools import reduce
+
+from npulayout.readers.logs.margins import unwrapped, without_line_numbers
 
 UNDECODED = "\ufffd"
 
@@ -8,8 +11,7 @@ _PUNCTUATION = {
     **{code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)},
     **str.maketrans("【】、。‘’“”−–\u3000\u00a0\u202f\t\u0130", "[],.''\"\"--    I"),
     **str.maketrans({"…": "...", "×": "x", "→": "->"}),
-    # Dropping NUL also reads UTF-16, which PowerShell's > writes.
-    **dict.fromkeys(map(ord, "\0\ufeff\u200b\u200e\u200f")),
+    **dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f")),
 }
 # The escape itself may have been lost or spelled out on the way.
 _COLOUR = re.compile(
@@ -34,11 +36,13 @@ _PREFIX = re.compile(
     | (?:[\w.-]{{1,40}}\ )?[\w.-]{{1,40}}\[\d{{3,7}}\]:(?=\ |$)
     | (?:\([\w.-]{{1,40}}\)\ )?[\w.-]{{1,40}}@[\w.-]{{1,60}}:[^\ \#$]{{0,200}}\ ?[\#$]
     | [\w.-]{{1,40}}\ {{1,20}}\|(?=\ |$)
-    | >+ | //+ | /\* | [\#$*|](?=\ |$)
+    | >+ | //+ | /\* | [+│] | [\#$*|](?=\ |$)
     """,
     re.VERBOSE | re.ASCII,
 )
 _MOST_PREFIXES = 12
+# Line ends as cat -A, HTML and a split terminal show them.
+_SUFFIXES = ("│", "<br>", "<br/>", "<br />", "$", "^M")
 _COMMENT = re.compile(r" (?:#(?!\d)|//)|(?:#|//)[^\x00-\x7f]")
 # Chinese words that end a line, unless they are a field's value. Matching from the end keeps it linear.
 _REVERSED_REMARK = re.compile(
@@ -52,7 +56,8 @@ def clean_lines(text: str) -> list[str]:
     text = _COLOUR.sub("", text.translate(_PUNCTUATION))
     if UNDECODED in text:
         text = re.sub(f"{UNDECODED}+", UNDECODED, text)
-    return [line and _bare(line) for line in text.replace("\r\n", "\n").replace("\r", "\n").split("\n")]
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    return [line and _bare(line) for line in without_line_numbers(unwrapped(lines))]
 
 
 def _bare(line: str) -> str:
@@ -62,7 +67,9 @@ def _bare(line: str) -> str:
             break
         start = prefix.end()
     comment = _COMMENT.search(line, start)
-    line = line[start : comment.start() if comment else None].removesuffix("^M").strip()
+    line = line[start : comment.start() if comment else None].strip()
+    if line.endswith(_SUFFIXES):
+        line = reduce(str.removesuffix, _SUFFIXES, line).rstrip()
     if line.isascii():
         return line
     remark = _REVERSED_REMARK.match(line[::-1])

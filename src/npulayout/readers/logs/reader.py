@@ -8,11 +8,13 @@ from dataclasses import replace
 from npulayout.core.errors import FileError
 from npulayout.readers.logs.claims import Claims, claims_of
 from npulayout.readers.logs.enums import numberings
+from npulayout.readers.logs.excerpts import excerpts
 from npulayout.readers.logs.fields import read_fields
 from npulayout.readers.logs.hbm import read_hbm
 from npulayout.readers.logs.info import TensorInfo
 from npulayout.readers.logs.paste import clean_lines
 from npulayout.readers.logs.prefixes import without_shared_prefix
+from npulayout.readers.logs.quoting import notebook_outputs, unquoted
 from npulayout.readers.logs.record import Record
 from npulayout.readers.logs.rknn_table import read_rknn_table
 
@@ -56,18 +58,19 @@ def _check_size(size: int, source: str) -> None:
 
 def _read(text: str | bytes | bytearray, source: str) -> list[TensorInfo]:
     _check_size(len(text), source)
-    lines = clean_lines(text if isinstance(text, str) else text.decode("utf-8-sig", errors="replace"))
-    lines = without_shared_prefix(lines)
+    log = text.encode(errors="replace") if isinstance(text, str) else bytes(text)
+    relevant = excerpts(notebook_outputs(log, source)).decode("utf-8-sig", errors="replace")
+    lines = without_shared_prefix(clean_lines(unquoted(relevant)))
     records = sorted(
         (record for dialect in DIALECTS for record in dialect(lines)), key=lambda each: each.line
     )
     if not records:
-        is_path = source == "The log" and len(lines) == 1 and os.path.isfile(lines[0])
+        is_path = source == "The log" and os.path.isfile(log)
         raise FileError(
             f"{source} describes no tensor. "
             + ("It is a file's name: pass Path(name), or the file's text. " if is_path else "")
             + "Expected the output of hrt_model_exec model_info, a runtime's sample or RKNN's tensor query, "
-            "with fields such as 'valid shape:', 'validShape' or 'dims='."
+            "with fields such as 'valid shape:', 'validShape' or 'dims=', and its lines broken as printed."
         )
     by_model: dict[str | None, list[Record]] = {}
     for record in records:

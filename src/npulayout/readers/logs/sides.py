@@ -34,7 +34,7 @@ def _split(
         return restarts[0], "the index starts again where the outputs begin"
     for line, outputs in lone_numbers:
         if 0 < outputs < len(records) and records[-outputs - 1].line < line < records[-outputs].line:
-            return len(records) - outputs, f"the {outputs} on line {line + 1} counts the outputs after it"
+            return len(records) - outputs, f"a lone {outputs} counts the outputs after it"
     return None
 
 
