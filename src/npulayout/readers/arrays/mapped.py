@@ -3,7 +3,6 @@
 import errno
 import mmap
 import os
-import shutil
 import stat
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -14,11 +13,10 @@ import numpy as np
 
 from npulayout.core.dtypes import Array
 from npulayout.core.errors import FileError
-from npulayout.core.files import whole_file
+from npulayout.core.files import whole_file, wrote_new_file
 
 # Below this, one read or write is quicker than a map, and holds no file descriptor.
 MAP_FROM = 1 << 20
-_CAN_LINK = hasattr(os, "O_TMPFILE") and os.path.isdir("/proc/self/fd")
 
 
 def file_size(path: str | Path) -> int:
@@ -58,54 +56,30 @@ def _mapped(descriptor: int, offset: int, length: int, access: int) -> Array:
 def new_file(path: str | Path, nbytes: int, inputs: Iterable[str | Path] = ()) -> Iterator[int]:
     """The descriptor of a file with room for `nbytes`, which becomes `path` if the block succeeds."""
     with whole_file(path, inputs) as partial:
-        nameless = _open_nameless(partial.parent)
-        descriptor = os.open(partial, os.O_RDWR | os.O_CREAT, 0o666) if nameless is None else nameless
+        descriptor = os.open(partial, os.O_RDWR | os.O_CREAT, 0o666)
         try:
             if nbytes >= MAP_FROM:
-                _reserve(descriptor, nbytes, partial.parent)
+                _reserve(descriptor, nbytes)
             yield descriptor
-            if nameless is not None:
-                _give_name(descriptor, partial)
         finally:
             os.close(descriptor)
 
 
 def write_file(path: str, header: bytes, array: Array, source: str) -> None:
-    """As `new_file`, in the fewest system calls where `path` is new: folders hold many small files."""
-    if array.nbytes < MAP_FROM and (descriptor := _open_nameless(os.path.dirname(path) or ".")) is not None:
-        try:
-            if (
-                os.writev(descriptor, (header, np.ascontiguousarray(array).data))
-                == len(header) + array.nbytes
-            ):
-                return _give_name(descriptor, path)
-        except OSError:
-            pass  # The longer way replaces an existing file, or says what is wrong.
-        finally:
-            os.close(descriptor)
-    with new_file(path, len(header) + array.nbytes, [source]) as descriptor:
+    """Write a header and an array's bytes, refusing to replace `source`."""
+    data = np.ascontiguousarray(array)
+    if data.nbytes < MAP_FROM and wrote_new_file(path, header, data.data):
+        return
+    with new_file(path, len(header) + data.nbytes, [source]) as descriptor:
         write_at(descriptor, 0, header)
-        write_at(descriptor, len(header), np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+        write_at(descriptor, len(header), data.reshape(-1).view(np.uint8))
 
 
-def _give_name(descriptor: int, path: str | Path) -> None:
-    # Only with a directory descriptor does Python call linkat; an absolute path ignores it.
-    os.link(f"/proc/self/fd/{descriptor}", path, src_dir_fd=descriptor)
-
-
-def _open_nameless(folder: str | Path) -> int | None:
-    """A file with no name leaves nothing behind even after SIGKILL. Not every file system has them."""
-    try:
-        return os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666) if _CAN_LINK else None
-    except OSError:
-        return None
-
-
-def _reserve(descriptor: int, nbytes: int, folder: Path) -> None:
+def _reserve(descriptor: int, nbytes: int) -> None:
     """Claim every block now: a mapped page that finds the disk full kills the process with SIGBUS."""
-    usage = shutil.disk_usage(folder)
-    if usage.total and usage.free < nbytes:
-        raise OSError(errno.ENOSPC, f"it takes {nbytes} bytes, but the disk has {usage.free} free")
+    disk = os.fstatvfs(descriptor)
+    if disk.f_blocks and (free := disk.f_bavail * disk.f_frsize) < nbytes:
+        raise OSError(errno.ENOSPC, f"it takes {nbytes} bytes, but the disk has {free} free")
     if hasattr(os, "posix_fallocate"):
         try:
             os.posix_fallocate(descriptor, 0, nbytes)
@@ -122,7 +96,7 @@ def scratch(nbytes: int) -> Array:
     if nbytes < MAP_FROM:
         return np.empty(nbytes, np.uint8)
     with tempfile.TemporaryFile() as file:
-        _reserve(file.fileno(), nbytes, Path(tempfile.gettempdir()))
+        _reserve(file.fileno(), nbytes)
         return _mapped(file.fileno(), 0, nbytes, mmap.ACCESS_WRITE)
 
 
