@@ -66,7 +66,8 @@ def test_a_number_carries_groups_and_c0():
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("NC1HWCO", "Did you mean .*NC1HWC0"),
+        ("NC1HWCO", r"Did you mean NC1HWC0\?"),
+        ("NCIHWC2", r"Did you mean NC1HWC2\?"),
         ("FRACTAL_NX", "Did you mean .*FRACTAL_NZ"),
         ("BLOCKED", "Unknown format"),
         ("", "Unknown format"),

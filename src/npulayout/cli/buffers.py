@@ -1,5 +1,6 @@
 """Files as device buffers: reading one with its layout, and writing one."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +21,7 @@ from npulayout.core.dtypes import FLOAT32, UINT8, Array, Dtype, bits
 from npulayout.core.errors import DataError, FileError
 from npulayout.core.layout import Layout
 from npulayout.core.quant import Quant
+from npulayout.core.shapes import Shape
 from npulayout.readers.arrays import Kind, file_kind, load_array, load_bytes, writing_array
 from npulayout.readers.arrays.checkpoint import Checkpoint
 from npulayout.readers.arrays.load import choose_name, kind_by_suffix, load_stored
@@ -60,6 +62,7 @@ def read_buffer(path: Path, options: LayoutOptions, scaled: bool = True) -> Buff
         dtype = None if array.dtype.type is np.void else array.dtype
         layout, quant = resolve(options, array.shape if is_dense(options) else None, dtype)
         data = _array_bytes(array, layout.dtype, path, kind)
+        _note_other_shape(array.shape, layout.storage_shape, path)
     if tail := check_file_length(data.size, layout, str(path) if kind == "raw" else f"The data of {path}"):
         assume(tail)
     return Buffer(data[: layout.nbytes], layout, quant)
@@ -76,6 +79,17 @@ def _recorded(path: Path, tensor: str | None) -> Buffer | None:
     name = choose_name(checkpoint, tensor, path)
     record = read_records(checkpoint).get(name)
     return record and Buffer(checkpoint.bytes_of(name), *record)
+
+
+def _note_other_shape(found: Shape, stored: Shape | None, path: Path) -> None:
+    """The right count of values in the wrong arrangement passes every check of length."""
+    if stored is None or len(found) != len(stored) or math.prod(found) != math.prod(stored):
+        return
+    if [length for length in found if length != 1] != [length for length in stored if length != 1]:
+        assume(
+            f"{path} has the shape {found}, but the layout is stored as {stored}. Its values were taken "
+            "in the order that they lie; check --shape and --axes."
+        )
 
 
 def _dense_bytes(values: Array) -> Array:

@@ -9,6 +9,7 @@ from npulayout.batch.records import Record, read_records
 from npulayout.cli.buffers import pad_value
 from npulayout.cli.notes import assume
 from npulayout.cli.options import LayoutOptions
+from npulayout.cli.outputs import names_folder, output_for
 from npulayout.cli.transfers import Pack, Unpack, check_packing_options, default_stored_type, note_rounding
 from npulayout.core.dtypes import bits, is_float, is_integer, resolve_dtype
 from npulayout.core.errors import Error, FileError, LayoutError
@@ -20,14 +21,15 @@ from npulayout.render.folders import counted
 from npulayout.render.terminal import show
 
 
-def is_checkpoint_job(source: Path, target: Path, patterns: Sequence[str]) -> bool:
-    both = not source.is_dir() and kind_by_suffix(source) == kind_by_suffix(target) == "safetensors"
+def is_checkpoint_job(source: Path, output: str, patterns: Sequence[str]) -> bool:
+    both = not source.is_dir() and kind_by_suffix(source) == "safetensors"
+    both = both and (names_folder(output) or kind_by_suffix(output) == "safetensors")
     if patterns and not both:
         raise FileError("--select and --exclude go from one .safetensors file to another. Use --tensor here.")
     return both
 
 
-def run_pack(job: Pack, source: Path, target: Path, patterns: list[str], excluded: list[str]) -> None:
+def run_pack(job: Pack, source: Path, output: str, patterns: list[str], excluded: list[str]) -> None:
     options, checkpoint = job.options, Checkpoint(source)
     check_packing_options(options)
     if options.tensor is not None and options.log is None:
@@ -47,7 +49,10 @@ def run_pack(job: Pack, source: Path, target: Path, patterns: list[str], exclude
     if not patterns:
         ranks = " or ".join(map(str, sorted({len(record.layout.shape) for record in records.values()})))
         assume(f"With no --select, the weights of rank {ranks} were packed.")
-    report = pack_checkpoint(checkpoint, target, records, pad=pad, saturate=job.saturate, threads=job.threads)
+    with output_for(source, output, source.suffix) as target:
+        report = pack_checkpoint(
+            checkpoint, target, records, pad=pad, saturate=job.saturate, threads=job.threads
+        )
     _show(report, target, "packed")
 
 
@@ -79,7 +84,7 @@ def _record(entry: Entry, options: LayoutOptions, source: Path) -> Record:
     return Record(layout, quant, entry.dtype)
 
 
-def run_unpack(job: Unpack, source: Path, target: Path, patterns: list[str], excluded: list[str]) -> None:
+def run_unpack(job: Unpack, source: Path, output: str, patterns: list[str], excluded: list[str]) -> None:
     checkpoint = Checkpoint(source)
     if not (records := read_records(checkpoint)):
         raise FileError(
@@ -92,7 +97,10 @@ def run_unpack(job: Unpack, source: Path, target: Path, patterns: list[str], exc
     tensor = job.options.tensor
     names = select(records, patterns if tensor is None else [*patterns, tensor], excluded, source)
     dtype = None if job.out_dtype is None else resolve_dtype(job.out_dtype)
-    report = unpack_checkpoint(checkpoint, target, names, dtype, saturate=job.saturate, threads=job.threads)
+    with output_for(source, output, source.suffix) as target:
+        report = unpack_checkpoint(
+            checkpoint, target, names, dtype, saturate=job.saturate, threads=job.threads
+        )
     _show(report, target, "unpacked")
 
 

@@ -6,9 +6,10 @@ from pathlib import Path
 import typer
 
 from npulayout.batch.dumps import UnpackDump
-from npulayout.batch.folders import Task, make_folder, remove_if_unused
+from npulayout.batch.folders import Task
 from npulayout.cli.folders import Run, run_folder, threads_each
 from npulayout.cli.options import FORMAT_PARAMETERS, LayoutOptions
+from npulayout.cli.outputs import names_folder, output_folder, output_path
 from npulayout.cli.transfers import Unpack
 from npulayout.cli.typed import format_parameters
 from npulayout.core.dtypes import resolve_dtype
@@ -39,8 +40,8 @@ def check_dump_options(options: LayoutOptions, path: Path) -> AxesChoice:
     return axes
 
 
-def unpack_dumps(asked: Unpack, source: Path, target: Path, stored: bool, run: Run) -> None:
-    options, threads = asked.options, asked.threads
+def unpack_dumps(asked: Unpack, source: Path, output: str, stored: bool, run: Run) -> None:
+    options, threads, target = asked.options, asked.threads, output_path(output)
     arguments = format_parameters(options) | ({"shape": options.shape} if options.shape else {})
     dtype = None if asked.out_dtype is None else resolve_dtype(asked.out_dtype)
     tensor = None if options.tensor is None else tensor_label(options.tensor)
@@ -54,7 +55,7 @@ def unpack_dumps(asked: Unpack, source: Path, target: Path, stored: bool, run: R
         run_folder(
             replace(job, in_folder=True, threads=threads_each(threads, run)), source, target, settings, run
         )
-    elif not target.is_dir() and (kind_by_suffix(target) != "raw" or target.suffix == ".bin"):
+    elif not names_folder(output) and (kind_by_suffix(target) != "raw" or target.suffix == ".bin"):
         _to_file(job, source, target)
     else:
         _to_folder(job, source, target)
@@ -78,14 +79,10 @@ def _to_file(job: UnpackDump, source: Path, target: Path) -> None:
 
 
 def _to_folder(job: UnpackDump, source: Path, target: Path) -> None:
-    created = make_folder(target)
-    try:
+    with output_folder(target):
         done = job(Task(str(source), str(target), None))
         if done.long_names:
             record_names(target, dict(done.long_names))
-    finally:
-        if created:
-            remove_if_unused(target)
     for each in done.notes:
         note(each)
     for each in done.errors:

@@ -18,11 +18,10 @@ from npulayout.cli.logged import log_tensors, logged_layout, overrides
 from npulayout.cli.notes import collected
 from npulayout.cli.options import QUANT_OPTIONS, LayoutOptions
 from npulayout.cli.resolve import resolve
-from npulayout.cli.typed import AnyLayout, format_parameters
+from npulayout.cli.typed import AnyLayout, format_name, format_parameters
 from npulayout.core.errors import DataError, FileError, LayoutError, QuantError
 from npulayout.core.quant import Quant
-from npulayout.core.shapes import whole_numbers
-from npulayout.formats import lookup
+from npulayout.core.shapes import bit_strides
 from npulayout.readers.arrays import file_kind, load_array, load_arrays
 from npulayout.readers.arrays.checkpoint import Checkpoint
 from npulayout.readers.arrays.load import choose_name
@@ -133,9 +132,8 @@ def _described(question: Question) -> None:
 
 
 def _type_of_least_stride(options: LayoutOptions) -> str | None:
-    strides = whole_numbers(options.strides or (), "the strides")
-    least = min((each for each in strides if each > 0), default=0)
-    return f"int{8 * least}" if least in (1, 2, 4, 8) else None
+    least = min((each for each in bit_strides(options.strides or ()) if each > 0), default=0)
+    return f"int{least}" if least in (4, 8, 16, 32, 64) else None
 
 
 def _search(question: Question, nbytes: int) -> None:
@@ -177,7 +175,7 @@ def _array(question: Question, path: Path) -> None:
 
 def _checkpoint(question: Question, checkpoint: Checkpoint) -> None:
     options, records = question.options, read_records(checkpoint)
-    as_nz = options.typed == ("format",) and lookup(options.format).name == "FRACTAL_NZ"
+    as_nz = options.typed == ("format",) and format_name(options) == "FRACTAL_NZ"
     if question.lists_only or (as_nz and len(checkpoint) > 1):
         weights = [nz_weight(entry) for name, entry in checkpoint.entries.items() if name not in records]
         return views.show_checkpoint(weights, records, question.as_json)

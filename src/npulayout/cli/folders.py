@@ -8,20 +8,25 @@ from typing import Any, NamedTuple
 
 import typer
 
+from npulayout.batch.dumps import UnpackDump
 from npulayout.batch.folders import Done, Task, convert_folder
 from npulayout.cli.batches import progress_bar
 from npulayout.cli.logged import log_tensors
 from npulayout.cli.notes import collected
 from npulayout.cli.options import LayoutOptions
+from npulayout.cli.outputs import output_for, output_path
 from npulayout.cli.transfers import Convert, Pack, Unpack
 from npulayout.core.errors import FileError
 from npulayout.readers.logs import infer_files, named_tensors
 from npulayout.readers.logs.selection import parse_infer_name
 from npulayout.render.folders import show_folder_report
-from npulayout.render.terminal import show
+from npulayout.render.terminal import note, show
 
 # What the tools leave beside their outputs.
 _COMPANIONS = (".json", ".log", ".md")
+_NEEDS_LAYOUT = (
+    "A folder of buffers needs --shape and --dtype, or --log; without those, it is searched for CANN dumps."
+)
 
 
 class Run(NamedTuple):
@@ -32,12 +37,11 @@ class Run(NamedTuple):
     force: bool
 
 
-def run_transfer(transfer: Pack | Unpack | Convert, source: Path, target: Path, run: Run) -> None:
+def run_transfer(transfer: Pack | Unpack | Convert, source: Path, output: str, run: Run) -> None:
     """One file, or each file of a folder."""
-    if str(target) == "-":
-        raise FileError("Results cannot go to standard output. Name a file after -o.")
     if not source.is_dir():
-        show(f"Wrote {target}: {transfer(source, target)}")
+        with output_for(source, output, _output_suffix(transfer)) as target:
+            show(f"Wrote {target}: {transfer(source, target)}")
         return
     transfer = replace(
         transfer, options=_anchored(transfer.options), threads=threads_each(transfer.threads, run)
@@ -50,7 +54,11 @@ def run_transfer(transfer: Pack | Unpack | Convert, source: Path, target: Path, 
     stamps = [os.stat(each).st_ctime_ns for each in files]
     settings = repr((os.path.realpath(source), replace(transfer, threads=None), stamps))
     job = _EachFile(transfer, files, _logged_files(transfer, source))
-    run_folder(job, source, target, settings, run)
+    run_folder(job, source, output_path(output), settings, run)
+
+
+def _output_suffix(transfer: Pack | Unpack | Convert) -> str:
+    return ".npy" if isinstance(transfer, Unpack) else ".bin"
 
 
 def _logged_files(
@@ -76,11 +84,10 @@ def run_folder(job: Callable[[Task], Done], source: Path, target: Path, settings
     with progress_bar("Converting") as advance:
         report = convert_folder(job, source, target, settings=settings, progress=advance, **run._asdict())
     if not (report.converted or report.skipped or report.failures):
-        raise FileError(
-            f"None of the {report.ignored} files in {source} is one to convert. A folder of buffers needs "
-            "--shape and --dtype, or --log; without those, it is searched for CANN dumps."
-        )
+        raise FileError(f"None of the {report.ignored} files in {source} is one to convert. {_NEEDS_LAYOUT}")
     show_folder_report(report, source, target)
+    if isinstance(job, UnpackDump) and not (report.written or report.skipped):
+        note(_NEEDS_LAYOUT)
     if report.failures:
         raise typer.Exit(2)
 
@@ -117,7 +124,7 @@ class _EachFile:
         if not self._is_input(source):
             return Done()
         usual = ".npy" if isinstance(self.transfer, Pack) else ".bin"
-        suffix = ".npy" if isinstance(self.transfer, Unpack) else ".bin"
+        suffix = _output_suffix(self.transfer)
         # An input with another suffix keeps it where dropping it could give two inputs one output.
         stem = source.stem if source.suffix == usual or _alone_with_stem(source) else source.name
         if stem == source.name and Path(task.source + usual).exists():
@@ -129,7 +136,7 @@ class _EachFile:
             return Done(kept=1)
         with collected() as notes:
             self.transfer(source, target)
-        return Done(written=1, notes=tuple(dict.fromkeys(note.replace(task.source, "It") for note in notes)))
+        return Done(written=1, notes=tuple(dict.fromkeys(each.replace(task.source, "It") for each in notes)))
 
 
 def _alone_with_stem(source: Path) -> bool:

@@ -13,20 +13,21 @@ def formats(
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """List every format with its parameters and evidence, or draw one."""
+    from npulayout.core.errors import LayoutError, nearest
     from npulayout.formats import all_formats, lookup
     from npulayout.formats.registry import format_number
     from npulayout.render.formats import describe, show_format, show_formats
     from npulayout.render.terminal import show_json
 
-    listed = [each for each in all_formats() if name is None or each.vendor.lower() == name.lower()]
-    if listed and json:
-        show_json([describe(each) for each in listed])
-    elif listed:
-        show_formats(listed)
-    elif json:
-        show_json(describe(lookup(name)))
-    else:
-        show_format(lookup(name), format_number(name))
+    if listed := [each for each in all_formats() if name is None or each.vendor.lower() == name.lower()]:
+        return show_json([describe(each) for each in listed]) if json else show_formats(listed)
+    try:
+        format = lookup(name)
+    except LayoutError:
+        if vendor := nearest(str(name), (each.vendor for each in all_formats())):
+            raise LayoutError(f"{name!r} is neither a format nor a vendor.{vendor}") from None
+        raise
+    return show_json(describe(format)) if json else show_format(format, format_number(name))
 
 
 def register(app: typer.Typer) -> None:

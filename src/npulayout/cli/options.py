@@ -25,15 +25,8 @@ QUANT_OPTIONS = (
     *("rounding", "zero_point_first", "multiply"),
 )
 FORMAT_PARAMETERS = (
-    "c0",
-    "c1",
-    "groups",
-    "w_stride",
-    "h_stride",
-    "input_size",
-    "hidden_size",
-    "chip",
-    "pitches",
+    *("c0", "c1", "groups", "w_stride", "h_stride"),
+    *("input_size", "hidden_size", "chip", "pitches"),
 )
 # Each of these may be typed several times; the values are joined by commas.
 _REPEATABLE = ("axes", "flip")
@@ -120,7 +113,8 @@ class LayoutOptions:
 _FIELDS = [each for each in fields(LayoutOptions) if each.metadata]
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Output = Annotated[Path, typer.Option("--output", "-o", metavar="OUT", help="The file or folder to write.")]
+# Text, since a Path forgets a final slash.
+Output = Annotated[str, typer.Option("--output", "-o", metavar="OUT", help="The file or folder to write.")]
 Threads = Annotated[int | None, typer.Option(min=1, metavar="N", help="At most this many threads.")]
 Pad = Annotated[
     str,

@@ -10,7 +10,7 @@ from npulayout.cli.buffers import pad_value, read_buffer, writing_buffer
 from npulayout.cli.notes import assume
 from npulayout.cli.options import LayoutOptions
 from npulayout.cli.resolve import resolve
-from npulayout.cli.typed import AnyLayout, is_plain_order
+from npulayout.cli.typed import PLANAR_FORMATS, AnyLayout, format_name, is_plain_order
 from npulayout.core.builders import axis_names
 from npulayout.core.dtypes import FLOAT32, Array, Dtype, is_float, resolve_dtype
 from npulayout.core.errors import DataError, FileError, LayoutError
@@ -55,19 +55,31 @@ class Pack:
             array = load_array(source, dtype=dtype)
         elif kind == "npz" and options.tensor is None and set(load_arrays(source)) == set(_PLANE_NAMES):
             planes = tuple(load_array(source, name) for name in _PLANE_NAMES)
-            return (planes, *resolve(options, None, planes[0].dtype))
+            return (planes, *resolve(options, _picture_shape(options, planes[0], 1), planes[0].dtype))
         else:
             array = load_array(source, None if options.log else options.tensor, dtype=in_dtype)
             if in_dtype not in (None, array.dtype):
                 raise FileError(f"{source} records that it holds {array.dtype}. Drop --in-dtype.")
             guessed = kind == "text" and in_dtype is None
-            layout, quant = resolve(options, array.shape, default_stored_type(options, array.dtype, guessed))
+            shape = _picture_shape(options, array, 1.5) or array.shape
+            layout, quant = resolve(options, shape, default_stored_type(options, array.dtype, guessed))
             if guessed and layout.dtype == np.float64:
                 array = load_array(source, dtype=layout.dtype)
         if quant and not options.has_scales and array.dtype == layout.dtype:
             assume(f"The input already is {array.dtype}, so the log's scales were not applied.")
             quant = None
         return _shaped(array, layout, source, kind in ("raw", "text")), layout, quant
+
+
+def _picture_shape(options: LayoutOptions, array: Array, rows_per_line: float) -> Shape | None:
+    """That of an NV12 frame, from its Y plane or from the rows of both planes."""
+    if options.log is not None or format_name(options) not in PLANAR_FORMATS:
+        return None
+    if array.ndim == 4 and array.shape[3] == rows_per_line == 1:
+        return (*array.shape[:3], 3)
+    if array.ndim == 2 and array.shape[0] % rows_per_line == 0:
+        return int(array.shape[0] / rows_per_line), array.shape[1]
+    return None
 
 
 def check_packing_options(options: LayoutOptions) -> None:

@@ -10,9 +10,14 @@ from npulayout.core.errors import LayoutError
 from npulayout.core.layout import Layout
 from npulayout.formats import horizon
 from npulayout.formats.planar import PlanarLayout
-from npulayout.readers.arrays.text import parse_numbers
 
 AnyLayout = Layout | PlanarLayout
+PLANAR_FORMATS = ("NV12", "NV12_SEPARATE")
+
+
+def format_name(options: LayoutOptions) -> str | None:
+    """The registry's name for --format."""
+    return None if options.format is None else formats.lookup(options.format, options.axes).name
 
 
 def is_plain_order(options: LayoutOptions) -> bool:
@@ -54,6 +59,8 @@ def flipped_axes(options: LayoutOptions) -> tuple[int | str, ...]:
 def typed_layout(options: LayoutOptions, shape: Any, dtype: Any) -> AnyLayout:
     shape = shape if options.shape is None else options.shape
     dtype = dtype if options.dtype is None else options.dtype
+    if dtype is None and format_name(options) in ("Y", *PLANAR_FORMATS):
+        dtype = "uint8"
     needed = (("shape", "the logical shape", shape), ("dtype", "the stored type", dtype))
     if missing := {options.flag(name): meaning for name, meaning, value in needed if value is None}:
         raise LayoutError(
@@ -72,12 +79,6 @@ def typed_layout(options: LayoutOptions, shape: Any, dtype: Any) -> AnyLayout:
                 f"{options.flag('strides')} place every element, so {unused[0]} has no use. Drop one."
             )
         axes = _reported_axes(options, "strides")
-        if "." in options.strides:
-            # Half bytes, for 4-bit types.
-            numbers = parse_numbers(options.strides, options.flag("strides")).reshape(-1).tolist()
-            return api.strided(
-                shape, dtype, [each if each % 1 else int(each) for each in numbers], axes=axes, **place
-            )
         return horizon.strided(
             shape, dtype, options.strides, axes=axes, align=options.align, **params, **place
         )

@@ -9,7 +9,7 @@ from npulayout.core.dtypes import Dtype, bits, resolve_dtype
 from npulayout.core.errors import LayoutError
 from npulayout.core.layout import Layout
 from npulayout.core.placement import Digit, Factor, Placement, StorageAxis
-from npulayout.core.shapes import Shape, ceil_div, checked_shape, dense_strides, whole_numbers
+from npulayout.core.shapes import Shape, bit_strides, ceil_div, checked_shape, dense_strides, in_bytes
 
 
 def blocked(
@@ -59,32 +59,36 @@ def strided(
     """
     shape, dtype = checked_shape(shape), resolve_dtype(dtype)
     width = bits(dtype)
-    bit_strides = _bit_strides(strides, width)
-    strides = tuple(stride / 8 if stride % 8 else stride // 8 for stride in bit_strides)
-    if len(strides) != len(shape):
-        raise LayoutError(f"The shape {shape} has {len(shape)} axes, but there are {len(strides)} strides.")
+    in_bits = checked_strides(strides, shape, dtype)
+    strides = tuple(map(in_bytes, in_bits))
     if any(stride < 0 for stride in strides):
         raise LayoutError(
             f"The strides {strides} include a negative one. Reverse an axis with flip; "
             "a runtime's -1 is a dynamic stride, which needs its real value."
         )
-    pairs = list(zip(shape, bit_strides, strict=True))
+    pairs = list(zip(shape, in_bits, strict=True))
     end = sum((length - 1) * stride for length, stride in pairs) + width
     size = ceil_div(max([end, *(length * stride for length, stride in pairs)]), 8) if all(shape) else 0
-    storage_axes = Placement.from_strides(shape, bit_strides).storage_axes
-    plain = Layout(
-        shape, dtype, storage_axes, size, _box(pairs, width), axis_names(axes, shape), strides=strides
-    )
+    storage_axes = Placement.from_strides(shape, in_bits).storage_axes
+    notes = []
+    if any(length > 1 and 0 < stride < width for length, stride in pairs):
+        notes.append(
+            f"Strides count bytes, and each {dtype} takes {width // 8}. If {strides} count elements, "
+            f"give {tuple(each * width // 8 for each in strides)}."
+        )
+    box, names = _box(pairs, width), axis_names(axes, shape)
+    plain = Layout(shape, dtype, storage_axes, size, box, names, strides=strides, notes=tuple(notes))
     return plain.positioned(start=start, flip=flip, nbytes=nbytes)
 
 
-def _bit_strides(strides: Any, width: int) -> Shape:
-    if width == 4 and isinstance(strides, tuple | list) and any(isinstance(each, float) for each in strides):
-        doubled = [
-            int(2 * each) if isinstance(each, float) and each % 0.5 == 0 else 2 * each for each in strides
-        ]
-        return tuple(4 * half_bytes for half_bytes in whole_numbers(doubled, "the strides"))
-    return tuple(8 * stride for stride in whole_numbers(strides, "the strides"))
+def checked_strides(strides: Any, shape: Shape, dtype: Dtype) -> Shape:
+    """One stride per axis, in bits."""
+    in_bits = bit_strides(strides)
+    if len(in_bits) != len(shape):
+        raise LayoutError(f"The shape {shape} has {len(shape)} axes, but there are {len(in_bits)} strides.")
+    if bits(dtype) > 4 and (halves := [each / 8 for each in in_bits if each % 8]):
+        raise LayoutError(f"A stride of {dtype} is a whole number of bytes, not {halves[0]}.")
+    return in_bits
 
 
 def _box(pairs: list[tuple[int, int]], width: int) -> Shape | None:

@@ -13,7 +13,7 @@ Dtype = np.dtype[Any]
 
 _SPELLINGS = {
     "bool": "bool8 boolean",
-    "int4": "s4 i4",
+    "int4": "s4 i4 int4b",
     "uint4": "u4",
     "int8": "s8 i8",
     "uint8": "u8",
@@ -79,7 +79,7 @@ def _from_spelling(text: str) -> Dtype:
         raise DtypeError(f"The element type {text!r} differs between NumPy and the SDKs. Write {meanings}.")
     if _NUMPY_CODE.fullmatch(text) and text[-2:] not in ("f1", "b2", "b4", "b8"):
         return resolve_dtype(np.dtype(text))
-    bare = _SDK_PREFIX.sub("", text[:100].lower()).replace("_", "")
+    bare = _SDK_PREFIX.sub("", text[:100].lower()).removesuffix("_t").replace("_", "")
     if bare not in _BY_SPELLING:
         raise DtypeError(
             f"Unknown element type {text!r}.{nearest(text, DTYPES)} The types are {', '.join(DTYPES)}."

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+_LOOKALIKES = str.maketrans("oil", "011")
+
 
 class Error(Exception):
     """The base of every refusal."""
@@ -36,5 +38,7 @@ def nearest(name: str, known: Iterable[str]) -> str:
     import difflib
 
     spelling = {each.lower(): each for each in known}
-    close = difflib.get_close_matches(name.lower()[:100], spelling, n=3, cutoff=0.55)
+    typed = name.lower()[:100]
+    close = [each for each in spelling if each.translate(_LOOKALIKES) == typed.translate(_LOOKALIKES)][:3]
+    close = close or difflib.get_close_matches(typed, spelling, n=3, cutoff=0.55)
     return f" Did you mean {' or '.join(spelling[each] for each in close)}?" if close else ""

@@ -76,4 +76,7 @@ def _other_causes(nbytes: int, layout: Layout) -> Iterator[str]:
         return
     if layout.nbytes and nbytes % layout.nbytes == 0:
         yield f"It may hold a batch of {nbytes // layout.nbytes} such tensors: check the shape."
+    if layout.size > 1 and not layout.start:
+        options = f"--shape {','.join(map(str, layout.shape))} --dtype {layout.dtype} --size {nbytes}"
+        yield f"It may have padding between its values: `npulayout explain {options}` looks for such layouts."
     yield f"If the rest is a tail, say so with --size {nbytes} (nbytes={nbytes} in Python)."

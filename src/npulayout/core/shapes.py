@@ -5,6 +5,8 @@ import operator
 import re
 from typing import Any
 
+import numpy as np
+
 from npulayout.core.errors import LayoutError
 
 Shape = tuple[int, ...]
@@ -22,14 +24,21 @@ def round_up(value: int, multiple: int) -> int:
     return ceil_div(value, multiple) * multiple
 
 
+def in_bytes(bit_count: int) -> float:
+    """An int, unless it ends in half a byte."""
+    return bit_count / 8 if bit_count % 8 else bit_count // 8
+
+
 def whole_number(value: Any, what: str, minimum: int | None = 0) -> int:
     """`value` as an int, refusing floats, booleans and anything below `minimum`."""
-    if isinstance(value, bool) or getattr(value, "shape", ()) != ():
-        raise LayoutError(f"{what} must be a whole number, not {value!r}.")
+    if shape := getattr(value, "shape", ()):
+        raise LayoutError(f"{what} must be a whole number, not an array of the shape {tuple(shape)}.")
+    if isinstance(value, bool):
+        raise LayoutError(f"{what} must be a whole number, not {value}.")
     try:
         number = operator.index(value)
     except TypeError:
-        raise LayoutError(f"{what} must be a whole number, not {value!r}.") from None
+        raise LayoutError(f"{what} must be a whole number, not {value!r:.80}.") from None
     if minimum is not None and number < minimum:
         raise LayoutError(f"{what} must be at least {minimum}, not {number}.")
     return number
@@ -37,26 +46,42 @@ def whole_number(value: Any, what: str, minimum: int | None = 0) -> int:
 
 def whole_numbers(values: Any, what: str) -> Shape:
     """At most MAX_RANK whole numbers, from a sequence, one number, or text such as 1x3x8 or [1, 3, 8]."""
+    return tuple(whole_number(value, f"Each entry of {what}", None) for value in _entries(values, what))
+
+
+def bit_strides(strides: Any) -> Shape:
+    """Strides in bits, from whole or half bytes that are given as for `whole_numbers`."""
+    return tuple(
+        int(8 * float(each))
+        if isinstance(each, float | np.floating) and abs(float(each)) <= MAX_BYTES and float(each) % 0.5 == 0
+        else 8 * whole_number(each, "Each entry of the strides", None)
+        for each in _entries(strides, "the strides")
+    )
+
+
+def _entries(values: Any, what: str) -> Any:
     if isinstance(values, str):
         values = _parse_numbers(values, what)
     try:
         count = len(values)
     except TypeError:
-        values, count = [values], 1
+        return [values]
     if count > MAX_RANK:
-        raise LayoutError(f"{what} has {count} entries, but the highest supported rank is {MAX_RANK}.")
-    return tuple(whole_number(value, f"Each entry of {what}", None) for value in values)
+        raise LayoutError(
+            f"There are {count} entries in {what}, but the highest supported rank is {MAX_RANK}."
+        )
+    return values
 
 
-def _parse_numbers(text: str, what: str) -> list[int]:
+def _parse_numbers(text: str, what: str) -> list[float]:
     import unicodedata
 
     # NFKC turns the full-width commas and brackets of a Chinese keyboard into ASCII.
     inner = unicodedata.normalize("NFKC", text).strip().strip("[](){}").strip().removesuffix(",")
     parts = re.split(r"\s*[,xX×*]\s*|\s+", inner.strip()) if inner else []
-    if not all(re.fullmatch(r"-?[0-9]{1,20}", part) for part in parts):
+    if not all(re.fullmatch(r"-?[0-9]{1,20}(\.[05])?", part) for part in parts):
         raise LayoutError(f"Cannot read {what} from {text!r}. Write it as 1,3,224,224 or 1x3x224x224.")
-    return [int(part) for part in parts]
+    return [float(part) if "." in part else int(part) for part in parts]
 
 
 def checked_shape(shape: Any) -> Shape:

@@ -62,9 +62,10 @@ def name_axes(format: Format, shape: Shape, axes: str | None) -> tuple[str, str 
 
 def _check_letters(format: Format, order: str, shape: Shape) -> None:
     if len(shape) > len(order):
+        stored = "" if format.plain else " Give the logical shape, not the stored one."
         raise LayoutError(
             f"The shape {shape} has {len(shape)} axes, but {order} names {len(order)}. "
-            f"{format.name} takes the axes {format.axes}, in any order."
+            f"{format.name} takes the axes {format.axes}, in any order.{stored}"
         )
     meant = [letter if letter in format.axes else SYNONYMS.get(letter, letter) for letter in order]
     if len(set(meant)) != len(meant) or not set(meant) <= set(format.axes):

@@ -59,7 +59,7 @@ def layout_arguments(layout: Layout) -> list[str]:
     words += ["--format", str(layout.format), *["--axes", layout.axes] * (layout.axes != "ND")]
     for name, value in layout.params:
         text = ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
-        has_flag = name in ("c0", "c1", "groups", "w_stride", "h_stride")
+        has_flag = name in ("c0", "c1", "groups", "w_stride", "h_stride", "chip")
         words += [f"--{name.replace('_', '-')}", text] if has_flag else ["--param", f"{name}={text}"]
     return words
 

@@ -15,8 +15,13 @@ def show_folder_report(report: FolderReport, source: Path, target: Path) -> None
         note(f"{first}{f' and {count - 1} more' if count > 1 else ''}: {text}")
     if report.more_notes:
         note(f"{report.more_notes} more notes are left out. Run one file alone to see its own.")
-    for name, reason in report.failures:
-        note(reason if name in reason else f"{source / name}: {reason}", "error")
+    reasons = {reason for _, reason in report.failures}
+    if len(reasons) == 1 < len(report.failures) and not (report.converted or report.skipped):
+        # A mistyped option fails every file alike.
+        note(f"All {len(report.failures)} files: {reasons.pop()}", "error")
+    else:
+        for name, reason in report.failures:
+            note(reason if name in reason else f"{source / name}: {reason}", "error")
     parts = [f"{counted(report.converted, 'file')} converted"]
     parts += [f"{report.skipped} skipped as finished"] * bool(report.skipped)
     parts += [f"{report.ignored} of other kinds ignored"] * bool(report.ignored)

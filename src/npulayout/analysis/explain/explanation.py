@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from npulayout.analysis.explain.padding import Gap, PaddedAxis, find_padding, in_bytes, levels
+from npulayout.analysis.explain.padding import Gap, PaddedAxis, find_padding, levels
 from npulayout.analysis.explain.picture import Picture, draw
 from npulayout.core.dtypes import bits
 from npulayout.core.errors import LayoutError
 from npulayout.core.layout import Layout
 from npulayout.core.quant import Quant
-from npulayout.core.shapes import Shape, ceil_div
+from npulayout.core.shapes import Shape, ceil_div, in_bytes
 from npulayout.formats.planar import PlanarLayout
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from npulayout.core.dtypes import bits
 from npulayout.core.errors import LayoutError
 from npulayout.core.layout import Layout
-from npulayout.core.shapes import ceil_div
+from npulayout.core.shapes import ceil_div, in_bytes
 from npulayout.formats import build
 
 
@@ -44,10 +44,6 @@ class Padding(NamedTuple):
     """The outermost length times its stride."""
     nested: bool
     """False where a stride is shorter than what lies inside it."""
-
-
-def in_bytes(bit_count: int) -> float:
-    return bit_count / 8 if bit_count % 8 else bit_count // 8
 
 
 def levels(layout: Layout) -> list[Level]:

@@ -8,7 +8,15 @@ from typing import Any, NamedTuple
 from npulayout.core.builders import axis_names, strided
 from npulayout.core.dtypes import DTYPES, Dtype, bits, resolve_dtype
 from npulayout.core.layout import Layout
-from npulayout.core.shapes import Shape, ceil_div, checked_shape, dense_strides, round_up, whole_number
+from npulayout.core.shapes import (
+    Shape,
+    ceil_div,
+    checked_shape,
+    dense_strides,
+    in_bytes,
+    round_up,
+    whole_number,
+)
 from npulayout.formats import lookup, variants
 
 _ALIGNMENTS = [1 << power for power in range(1, 13)]
@@ -53,7 +61,7 @@ def _dense_bytes(shape: Shape, dtype: Dtype) -> int:
 
 
 def _boxed(shape: Shape, box: Shape, dtype: Dtype, axes: str | None, nbytes: int) -> Layout:
-    strides = [each / 8 if each % 8 else each // 8 for each in dense_strides(box, bits(dtype))]
+    strides = [in_bytes(each) for each in dense_strides(box, bits(dtype))]
     return strided(shape, dtype, strides, axes=axes, nbytes=nbytes)
 
 
@@ -73,7 +81,7 @@ def _aligned_pitch(nbytes: int, shape: Shape, dtype: Dtype, axes: str | None) ->
         fitting = [each for each in _ALIGNMENTS if rows * round_up(row, each) == nbytes != rows * row]
         if fitting and rows > 1:
             pitch = nbytes // rows
-            inner = [each / 8 if each % 8 else each // 8 for each in dense[axis + 1 :]]
+            inner = [in_bytes(each) for each in dense[axis + 1 :]]
             layout = strided(shape, dtype, [*dense_strides(shape[: axis + 1], pitch), *inner], axes=axes)
             rule = f"the stride of axis {axis} aligned to {_either(fitting)} bytes: {row} to {pitch}"
             yield SizeMatch(rule, layout)

@@ -7,7 +7,16 @@ from npulayout.core import builders
 from npulayout.core.dtypes import bits, resolve_dtype
 from npulayout.core.errors import LayoutError
 from npulayout.core.layout import Layout
-from npulayout.core.shapes import Shape, ceil_div, checked_shape, round_up, whole_number, whole_numbers
+from npulayout.core.shapes import (
+    Shape,
+    bit_strides,
+    ceil_div,
+    checked_shape,
+    in_bytes,
+    round_up,
+    whole_number,
+    whole_numbers,
+)
 from npulayout.formats.format import DOCUMENTS_ONLY, Example, Format, Parameter
 from npulayout.formats.horizon.chips import CHIP, CHIPS, row_alignment
 from npulayout.formats.request import Request
@@ -23,17 +32,16 @@ _ALIGNED_SHAPE = Parameter(
 )
 
 
-def dynamic_strides(shape: Any, dtype: Any, strides: Any, align: int) -> Shape:
+def dynamic_strides(shape: Any, dtype: Any, strides: Any, align: int) -> tuple[float, ...]:
     """`strides` with each -1 replaced, from the inside out, by the least multiple of `align` that fits."""
-    shape, filled = checked_shape(shape), list(whole_numbers(strides, "the strides"))
-    align, inner = whole_number(align, "align", 1), ceil_div(bits(resolve_dtype(dtype)), 8)
-    if len(filled) != len(shape):
-        raise LayoutError(f"The shape {shape} has {len(shape)} axes, but there are {len(filled)} strides.")
+    shape, dtype = checked_shape(shape), resolve_dtype(dtype)
+    filled = list(builders.checked_strides(strides, shape, dtype))
+    align, inner = whole_number(align, "align", 1), round_up(bits(dtype), 8)
     for axis in reversed(range(len(shape))):
-        if filled[axis] == DYNAMIC:
-            filled[axis] = inner if axis == len(shape) - 1 else round_up(inner, align)
+        if filled[axis] == 8 * DYNAMIC:
+            filled[axis] = inner if axis == len(shape) - 1 else round_up(inner, 8 * align)
         inner = filled[axis] * shape[axis]
-    return tuple(filled)
+    return tuple(map(in_bytes, filled))
 
 
 def strided(
@@ -41,7 +49,7 @@ def strided(
 ) -> Layout:
     """As `npulayout.strided`, but a stride of -1 is filled for `align` bytes, or else for `chip`."""
     chip = None if chip is None else CHIP.checked(chip)
-    reported = whole_numbers(strides, "the strides")
+    reported = tuple(map(in_bytes, bit_strides(strides)))
     if DYNAMIC not in reported:
         return builders.strided(shape, dtype, reported, **place)
     if align is not None:
