@@ -53,6 +53,20 @@ def test_an_unpacked_frame_packs_again_with_no_shape_or_type(shell, name):
     assert Path("wide.bin").read_bytes() == np.pad(frame, ((0, 0), (0, 2))).tobytes()
 
 
+def test_a_frame_is_explained_and_refused_as_a_whole(shell):
+    np.save("frame.npy", np.zeros((6, 6), np.uint8))
+    assert "NV12 uint8 (4, 6)" in shell("explain frame.npy --format NV12").out
+    Path("camera.nv12").write_bytes(bytes(36))
+    refusal = shell("unpack camera.nv12 --format NV12 --shape 6,6 -o y.npy", 2).err
+    assert "NV12 uint8 (6, 6) takes 54" in refusal and "dtype" not in refusal
+
+
+def test_clipping_integers_gets_a_note(shell):
+    np.save("pixels.npy", np.array([1, 200], np.uint8))
+    assert "outside -128 to 127 were clipped" in shell("pack pixels.npy --dtype int8 -o p.bin").err
+    assert not shell("pack pixels.npy --dtype int16 -o p.bin").err
+
+
 def test_an_array_of_another_stored_shape_gets_a_note(shell):
     shell("pack x.npy --format 5HD -o p.npy")
     assert not shell("unpack p.npy --format 5HD --shape 1,5,3,4 -o y.npy").err

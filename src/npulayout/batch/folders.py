@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -89,7 +88,6 @@ def convert_folder(
     force: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,
-    executor: Executor | None = None,
     progress: Callable[[int, int], None] = lambda _done, _total: None,
 ) -> FolderReport:
     """Run `job` on each file below `source`. `settings` is any text that changes when the outputs would."""
@@ -106,7 +104,7 @@ def convert_folder(
         since = _prepare(Path(target), settings, created)
         each = partial(_run, job, source, target, None if force or created else since)
         names = _files(source, target, report.failures)
-        outcomes = run_each(each, names, workers=workers, scheduler=scheduler, executor=executor)
+        outcomes = run_each(each, names, workers=workers, scheduler=scheduler)
         for count, outcome in enumerate(outcomes, 1):
             done = outcome.value or Done(errors=(outcome.error or "",))
             report.add(outcome.item, done)

@@ -16,12 +16,13 @@ from npulayout.cli.notes import assume
 from npulayout.cli.options import LayoutOptions
 from npulayout.cli.resolve import resolve
 from npulayout.cli.typed import AnyLayout, is_dense
-from npulayout.core.buffers import as_bytes, check_length
+from npulayout.core.buffers import as_bytes
 from npulayout.core.dtypes import FLOAT32, UINT8, Array, Dtype, bits
 from npulayout.core.errors import DataError, FileError
 from npulayout.core.layout import Layout
 from npulayout.core.quant import Quant
 from npulayout.core.shapes import Shape
+from npulayout.formats.planar import check_any_length
 from npulayout.readers.arrays import Kind, file_kind, load_array, load_bytes, writing_array
 from npulayout.readers.arrays.checkpoint import Checkpoint
 from npulayout.readers.arrays.load import choose_name, kind_by_suffix, load_stored
@@ -63,15 +64,9 @@ def read_buffer(path: Path, options: LayoutOptions, scaled: bool = True) -> Buff
         layout, quant = resolve(options, array.shape if is_dense(options) else None, dtype)
         data = _array_bytes(array, layout.dtype, path, kind)
         _note_other_shape(array.shape, layout.storage_shape, path)
-    if tail := check_file_length(data.size, layout, str(path) if kind == "raw" else f"The data of {path}"):
+    if tail := check_any_length(data.size, layout, str(path) if kind == "raw" else f"The data of {path}"):
         assume(tail)
     return Buffer(data[: layout.nbytes], layout, quant)
-
-
-def check_file_length(nbytes: int, layout: AnyLayout, name: str) -> str | None:
-    """Of several planes, the one that ends last decides."""
-    last = layout if isinstance(layout, Layout) else max(layout.planes, key=lambda plane: plane.min_nbytes)
-    return check_length(nbytes, last, name)
 
 
 def _recorded(path: Path, tensor: str | None) -> Buffer | None:

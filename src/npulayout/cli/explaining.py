@@ -12,16 +12,17 @@ from npulayout.analysis.explain.locations import locate_index, locate_offset
 from npulayout.analysis.explain.sizes import layouts_of_size
 from npulayout.analysis.explain.weights import nz_weight
 from npulayout.batch.records import read_records
-from npulayout.cli.buffers import check_file_length, read_buffer
+from npulayout.cli.buffers import read_buffer
 from npulayout.cli.dumps import check_dump_options
 from npulayout.cli.logged import log_tensors, logged_layout, overrides
 from npulayout.cli.notes import collected
 from npulayout.cli.options import QUANT_OPTIONS, LayoutOptions
 from npulayout.cli.resolve import resolve
-from npulayout.cli.typed import AnyLayout, format_name, format_parameters
+from npulayout.cli.typed import AnyLayout, format_name, format_parameters, logical_shape
 from npulayout.core.errors import DataError, FileError, LayoutError, QuantError
 from npulayout.core.quant import Quant
 from npulayout.core.shapes import bit_strides
+from npulayout.formats.planar import check_any_length
 from npulayout.readers.arrays import file_kind, load_array, load_arrays
 from npulayout.readers.arrays.checkpoint import Checkpoint
 from npulayout.readers.arrays.load import choose_name
@@ -159,7 +160,7 @@ def _buffer(question: Question, path: Path) -> None:
         return _show(question, layout, quant, notes)
     layout, quant, notes = _resolve_quietly(question.options)
     try:
-        tail = check_file_length(size, layout, str(path))
+        tail = check_any_length(size, layout, str(path))
     except DataError:
         _show(question, layout, quant, notes)
         raise
@@ -170,7 +171,10 @@ def _array(question: Question, path: Path) -> None:
     if question.lists_only and len(arrays := load_arrays(path)) > 1:
         return views.show_arrays(arrays, question.as_json)
     array = load_array(path, question.options.tensor)
-    _show(question, *_resolve_quietly(question.options, array.shape, array.dtype))
+    _show(
+        question,
+        *_resolve_quietly(question.options, logical_shape(question.options, array.shape), array.dtype),
+    )
 
 
 def _checkpoint(question: Question, checkpoint: Checkpoint) -> None:

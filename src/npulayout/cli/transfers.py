@@ -10,9 +10,9 @@ from npulayout.cli.buffers import pad_value, read_buffer, writing_buffer
 from npulayout.cli.notes import assume
 from npulayout.cli.options import LayoutOptions
 from npulayout.cli.resolve import resolve
-from npulayout.cli.typed import PLANAR_FORMATS, AnyLayout, format_name, is_plain_order
+from npulayout.cli.typed import AnyLayout, is_plain_order, logical_shape
 from npulayout.core.builders import axis_names
-from npulayout.core.dtypes import FLOAT32, Array, Dtype, is_float, resolve_dtype
+from npulayout.core.dtypes import FLOAT32, Array, Dtype, is_float, is_integer, resolve_dtype, value_range
 from npulayout.core.errors import DataError, FileError, LayoutError
 from npulayout.core.layout import Layout
 from npulayout.core.quant import Quant
@@ -55,13 +55,13 @@ class Pack:
             array = load_array(source, dtype=dtype)
         elif kind == "npz" and options.tensor is None and set(load_arrays(source)) == set(_PLANE_NAMES):
             planes = tuple(load_array(source, name) for name in _PLANE_NAMES)
-            return (planes, *resolve(options, _picture_shape(options, planes[0], 1), planes[0].dtype))
+            return (planes, *resolve(options, None if options.log else planes[0].shape, planes[0].dtype))
         else:
             array = load_array(source, None if options.log else options.tensor, dtype=in_dtype)
             if in_dtype not in (None, array.dtype):
                 raise FileError(f"{source} records that it holds {array.dtype}. Drop --in-dtype.")
             guessed = kind == "text" and in_dtype is None
-            shape = _picture_shape(options, array, 1.5) or array.shape
+            shape = logical_shape(options, array.shape)
             layout, quant = resolve(options, shape, default_stored_type(options, array.dtype, guessed))
             if guessed and layout.dtype == np.float64:
                 array = load_array(source, dtype=layout.dtype)
@@ -69,17 +69,6 @@ class Pack:
             assume(f"The input already is {array.dtype}, so the log's scales were not applied.")
             quant = None
         return _shaped(array, layout, source, kind in ("raw", "text")), layout, quant
-
-
-def _picture_shape(options: LayoutOptions, array: Array, rows_per_line: float) -> Shape | None:
-    """That of an NV12 frame, from its Y plane or from the rows of both planes."""
-    if options.log is not None or format_name(options) not in PLANAR_FORMATS:
-        return None
-    if array.ndim == 4 and array.shape[3] == rows_per_line == 1:
-        return (*array.shape[:3], 3)
-    if array.ndim == 2 and array.shape[0] % rows_per_line == 0:
-        return int(array.shape[0] / rows_per_line), array.shape[1]
-    return None
 
 
 def check_packing_options(options: LayoutOptions) -> None:
@@ -98,8 +87,13 @@ def default_stored_type(options: LayoutOptions, dtype: Dtype, guessed: bool = Fa
 
 
 def note_rounding(source: Dtype, target: Dtype, quant: Quant | None) -> None:
-    if quant is None and is_float(source) and not is_float(target):
+    if quant is not None or is_float(target):
+        return
+    (low, high), (lowest, highest) = value_range(source), value_range(target)
+    if is_float(source):
         assume(f"With no scale, {source} values were cut to whole numbers and clipped to {target}.")
+    elif is_integer(target) and (low < lowest or high > highest):
+        assume(f"Any {source} values outside {lowest} to {highest} were clipped, to fit {target}.")
 
 
 def _count(layout: AnyLayout) -> int:
@@ -121,7 +115,10 @@ def _raw_dtype(source: Path, layout: AnyLayout, quant: Quant | None) -> Dtype:
 def _shaped(array: Array, layout: AnyLayout, source: Path, shapeless: bool) -> Array | tuple[Array, ...]:
     """Only what cannot reorder elements is done unasked: folding flat data, and axes of length 1."""
     if array.size != _count(layout) and (shapeless or isinstance(layout, PlanarLayout)):
-        raise DataError(f"{source} holds {array.size} values, but {layout.description} has {_count(layout)}.")
+        colours = " It takes Y and UV samples; no colours are converted." * isinstance(layout, PlanarLayout)
+        raise DataError(
+            f"{source} holds {array.size} values, but {layout.description} has {_count(layout)}.{colours}"
+        )
     if isinstance(layout, PlanarLayout):
         return _planes(array.reshape(-1), layout)
     squeezed = tuple(length for length in layout.shape if length != 1)

@@ -8,16 +8,23 @@ from npulayout.cli.options import FORMAT_PARAMETERS, QUANT_OPTIONS, LayoutOption
 from npulayout.cli.scales import number_or_text
 from npulayout.core.errors import LayoutError
 from npulayout.core.layout import Layout
+from npulayout.core.shapes import Shape
 from npulayout.formats import horizon
 from npulayout.formats.planar import PlanarLayout
 
 AnyLayout = Layout | PlanarLayout
-PLANAR_FORMATS = ("NV12", "NV12_SEPARATE")
+_PLANAR_FORMATS = ("NV12", "NV12_SEPARATE")
 
 
 def format_name(options: LayoutOptions) -> str | None:
     """The registry's name for --format."""
     return None if options.format is None else formats.lookup(options.format, options.axes).name
+
+
+def logical_shape(options: LayoutOptions, shape: Shape) -> Shape:
+    """An array's own shape, except that an NV12 frame has half as many rows again as its picture."""
+    framed = len(shape) == 2 and shape[0] % 3 == 0 and options.log is None
+    return (shape[0] * 2 // 3, shape[1]) if framed and format_name(options) in _PLANAR_FORMATS else shape
 
 
 def is_plain_order(options: LayoutOptions) -> bool:
@@ -59,7 +66,7 @@ def flipped_axes(options: LayoutOptions) -> tuple[int | str, ...]:
 def typed_layout(options: LayoutOptions, shape: Any, dtype: Any) -> AnyLayout:
     shape = shape if options.shape is None else options.shape
     dtype = dtype if options.dtype is None else options.dtype
-    if dtype is None and format_name(options) in ("Y", *PLANAR_FORMATS):
+    if dtype is None and format_name(options) in ("Y", *_PLANAR_FORMATS):
         dtype = "uint8"
     needed = (("shape", "the logical shape", shape), ("dtype", "the stored type", dtype))
     if missing := {options.flag(name): meaning for name, meaning, value in needed if value is None}:

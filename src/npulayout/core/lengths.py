@@ -17,12 +17,16 @@ _TYPES_BY_BITS = {
 }
 
 
-def check_length(nbytes: int, layout: Layout, name: str = "the buffer") -> str | None:
-    """Refuse a length that `layout` cannot account for. Returns a note if a tail was taken as alignment."""
+def check_length(nbytes: int, layout: Layout, name: str = "the buffer", frame: str = "") -> str | None:
+    """Refuse a length that `layout` cannot account for. Returns a note if a tail was taken as alignment.
+
+    `frame` describes an image of which `layout` is only the last plane.
+    """
     if nbytes in (layout.nbytes, layout.min_nbytes):
         return None
     name = name[0].upper() + name[1:] if name.startswith("the ") else name
     claim = f"strides {layout.strides} describe" if layout.strides else f"{layout.description} takes"
+    claim = f"{frame} takes" if frame else claim
     mismatch = f"{name} has {nbytes} bytes, but {claim} {layout.nbytes}."
     other_types = list(_other_types(nbytes, layout))
     if not any(width > bits(layout.dtype) for width, _ in other_types):
@@ -34,7 +38,11 @@ def check_length(nbytes: int, layout: Layout, name: str = "the buffer") -> str |
                 return (
                     f"{mismatch} Took the last {spare} as alignment to {alignment} bytes, and ignored them."
                 )
-    causes = [*_dense(nbytes, layout), *(cause for _, cause in other_types), *_other_causes(nbytes, layout)]
+    if frame:
+        causes = ["Check the picture's height and width, and w_stride and h_stride if it has padding."]
+    else:
+        causes = [*_dense(nbytes, layout), *(cause for _, cause in other_types)]
+    causes += _other_causes(nbytes, layout)
     raise DataError("\n".join([mismatch, *causes]))
 
 

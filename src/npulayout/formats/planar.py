@@ -5,6 +5,7 @@ from typing import Any
 
 from npulayout.core.dtypes import Dtype
 from npulayout.core.layout import Layout
+from npulayout.core.lengths import check_length
 from npulayout.core.shapes import Shape
 
 
@@ -48,3 +49,11 @@ class PlanarLayout:
     def __repr__(self) -> str:
         planes = " and ".join(str(plane.shape) for plane in self.planes)
         return f"<PlanarLayout {self.description}, planes {planes}, nbytes={self.nbytes}>"
+
+
+def check_any_length(nbytes: int, layout: Layout | PlanarLayout, name: str = "the buffer") -> str | None:
+    """As `check_length`. Of several planes, the one that ends last decides."""
+    if isinstance(layout, Layout):
+        return check_length(nbytes, layout, name)
+    last = max(layout.planes, key=lambda plane: plane.min_nbytes)
+    return check_length(nbytes, last, name, layout.description)

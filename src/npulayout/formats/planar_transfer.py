@@ -1,5 +1,6 @@
 """Pack, unpack and convert for planar layouts, one plane after another."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,10 +9,10 @@ import numpy as np
 from npulayout.core import transfer
 from npulayout.core.buffers import allocate, as_array, as_bytes
 from npulayout.core.dtypes import UINT8, Array
-from npulayout.core.errors import DataError, LayoutError
+from npulayout.core.errors import AssumptionWarning, DataError, LayoutError
 from npulayout.core.layout import Layout
 from npulayout.core.quant import Quant
-from npulayout.formats.planar import PlanarLayout
+from npulayout.formats.planar import PlanarLayout, check_any_length
 
 
 def pack(
@@ -84,8 +85,9 @@ def _sources(buffer: Any, layout: PlanarLayout) -> list[tuple[Array, Layout]]:
         return [
             (as_bytes(each), plane) for each, plane in zip(_each(buffer, layout), layout.buffers, strict=True)
         ]
-    # The plane that ends last decides whether the length is right.
-    memory = transfer.source_bytes(buffer, max(layout.planes, key=lambda plane: plane.min_nbytes))
+    memory = as_bytes(buffer)
+    if tail := check_any_length(memory.size, layout):
+        warnings.warn(tail, AssumptionWarning, stacklevel=4)
     return [(memory, plane.positioned(start=plane.start, nbytes=memory.size)) for plane in layout.planes]
 
 
