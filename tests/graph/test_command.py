@@ -165,3 +165,12 @@ def test_a_missing_extra_is_named(cli, model, monkeypatch):
     monkeypatch.setattr(extra, "find_spec", lambda name: None)
     status, _, err = cli("graph", model, "--chip", "310")
     assert status == 2 and "npulayout[onnx]" in err
+
+
+def test_a_profiler_folder_is_answered_with_the_file_to_name(cli, tmp_path):
+    profile = tmp_path / "worker_ascend_pt" / "ASCEND_PROFILER_OUTPUT" / "kernel_details.csv"
+    profile.parent.mkdir(parents=True)
+    profile.touch()
+    status, _, error = cli("graph", tmp_path)
+    assert status == 2
+    assert str(profile) in error

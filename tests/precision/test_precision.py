@@ -176,3 +176,9 @@ def test_a_dump_folder_leaves_padding_out_and_goes_past_a_bad_file(cli, tmp_path
 def test_bad_input(cli, arguments, cause):
     status, _, err = cli("precision", *arguments)
     assert status == 2 and cause in err
+
+
+def test_an_attention_mask_is_told_to_change_its_fill():
+    mask = np.where(noise(8, 8) > 0, 0, np.finfo(np.float32).min).astype(np.float32)
+    assert "fill it with -65504" in precision(mask).advice
+    assert "mask" not in precision(noise(8, 8) * 1e6).advice

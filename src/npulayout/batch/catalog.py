@@ -23,6 +23,7 @@ _ARCHIVE_SUFFIXES = (".npz", ".safetensors")
 _CONVERTED = re.compile(r"(.+)\.(input|output)\.(\d{1,6})(?:\.[^/]*)?", re.ASCII)
 _GOLDEN = re.compile(r"(.+)\.(\d{1,6})\.(\d{9,20})", re.ASCII)
 _PORT = re.compile(r"(.+)[.:](\d{1,6})", re.ASCII)
+_WORD = re.compile(r"\b(?!(?:nan|inf|infinity|true|false)\b)[^\W\d]{2,}", re.IGNORECASE)
 _STRIP_FROM_NAMES = str.maketrans(" ./\\", "____")
 
 
@@ -146,7 +147,18 @@ def _entries(file: tuple[str, str | None]) -> list[Entry] | None:
         ]
     if parse_name(os.path.basename(name)) or (suffix.lower() != ".npy" and is_dump(path)):
         return _dumped(read_dump(path))
-    return [_lone(path, name)] if suffix.lower() in _LONE_SUFFIXES else None
+    if suffix.lower() not in _LONE_SUFFIXES or (suffix.lower() == ".txt" and _is_prose(path)):
+        return None
+    return [_lone(path, name)]
+
+
+def _is_prose(path: str) -> bool:
+    """Whether this is a README or the like. A damaged tensor still has more numbers than words."""
+    if file_kind(path) != "text":
+        return False
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        head = re.sub("#.*", "", file.read(4096))
+    return len(_WORD.findall(head)) > len(re.findall(r"\d[\d.]*", head))
 
 
 def _recorded_layouts(path: str) -> dict[str, Describe | None]:

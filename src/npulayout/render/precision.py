@@ -7,6 +7,7 @@ from npulayout.analysis.precision import Precision
 from npulayout.analysis.precision.types import TRAPS, Limits, all_limits, limits
 from npulayout.batch.precision import Precisions
 from npulayout.core.dtypes import Dtype
+from npulayout.render.names import shortened
 from npulayout.render.numbers import figure, metric
 from npulayout.render.terminal import note, show, show_json, show_table
 
@@ -138,7 +139,7 @@ def _row(name: str, result: Precision) -> list[str]:
         verdict = f"keep {result.dtype}, or scale {scale}{zero_point} ({result.scaled_sqnr_db:.1f} dB)"
     counts = (f"{getattr(result, loss):,}" for loss in _LOSSES)
     return [
-        name,
+        shortened(name),
         result.dtype,
         metric(max(-result.min, result.max) + 0.0),
         *counts,

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import permutations
 from typing import Any
 
 from npulayout import api
@@ -80,6 +81,12 @@ def _advice(ours: Shape, theirs: Shape) -> str:
     search = "`npulayout diagnose` finds the layout"
     if _long_axes(ours) == _long_axes(theirs):
         return "Only axes of length 1 differ: reshape one of them, or give --shape."
+    for stored, logical in permutations(("NHWC", "NCHW")):
+        if len(theirs) == 4 and ours == tuple(theirs[logical.index(axis)] for axis in stored):
+            return (
+                f"The axes are in another order. If the first is {stored} and the second {logical}, "
+                f"give --format {stored} --axes {logical}; if not, {search}."
+            )
     if sorted(_long_axes(ours)) == sorted(_long_axes(theirs)):
         return f"The axes are in another order. Transpose one, or give --format and --axes; {search}."
     if count == wanted:

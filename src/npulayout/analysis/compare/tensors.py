@@ -159,10 +159,18 @@ def _caveats(result: Comparison, actual: Operand, golden: Operand) -> list[str]:
         notes.append("Both tensors are all zero, as two buffers that were never written would be.")
     elif len(zeros) == 1:
         notes.append(f"{zeros[0]} is all zero, so the cosine is undefined.")
-    if not result.passed and result.cosine > 0.99 and result.rmse > 0.2 * y.std and result.size > 1:
+    is_level = result.size > 1 and y.std < 0.2 * abs(y.mean)
+    if not result.passed and is_level and result.cosine > 0.99 and result.rmse > 0.2 * y.std:
         notes.append("The cosine is high only because the values vary little around their mean.")
     if not result.passed and is_integer(actual.array.dtype) and is_float(golden.array.dtype):
         notes.append(
             "actual holds integers and golden floats. If those are quantised codes, give their scale."
         )
+    if (
+        not result.passed
+        and is_integer(golden.array.dtype)
+        and is_float(actual.stored_dtype)
+        and actual.quant
+    ):
+        notes.append("The scale was applied to actual's floats. If golden holds the codes, swap the two.")
     return notes

@@ -53,6 +53,11 @@ def survey(operand: Operand, to: Dtype) -> Precision:
         verdict, advice = "keep", f"Keep it in {dtype_name(array.dtype)}: {harm}."
         if scaled is not None:
             advice += f" Even with the best scale, {_harm(scaled, target)}."
+    if plain.counts["overflow"] and is_float(array.dtype) and plain.low == limits(array.dtype).lowest:
+        advice += (
+            f" Its minimum is the lowest {dtype_name(array.dtype)}, as in an attention mask. "
+            f"If it is one, fill it with {target.lowest:g} instead."
+        )
     is_empty = plain.low > plain.high
     return Precision(
         *(array.shape, array.size, dtype_name(array.dtype), target.dtype, verdict, advice),

@@ -81,9 +81,8 @@ def run_comparisons(
     sides = (("actual", ours), ("golden", theirs))
     if not matches:
         holdings = "; ".join(f"{side} holds {_sample(found)}" for side, found in sides)
-        raise FileError(
-            f"No tensor has a partner of the same name: {holdings}. Rename them, or give --graph."
-        )
+        step = "Rename them, or give --graph" if ours.entries and theirs.entries else "Check the paths"
+        raise FileError(f"No tensor has a partner of the same name: {holdings}. {step}.")
     pairs: list[Pair] = []
     for match, outcome in zip(matches, run(job, matches), strict=True):
         entry = match.actual

@@ -14,12 +14,16 @@ KINDS = (
     "The kinds that can be read are the JSON of `atc --mode=1`, a ge_onnx_*.pbtxt debug graph, "
     "a profiler CSV (kernel_details.csv or op_summary_*.csv) and an ONNX model."
 )
+_PROFILES = ["*/" * depth + name for depth in range(3) for name in ("kernel_details*.csv", "op_summary*.csv")]
 _HEAD_BYTES = 1 << 16
 _ONNX_TEXT = re.compile(r'^[ \t]*(?:ir_version|producer_name) ?:|op_type ?: ?"', re.MULTILINE)
 
 
 def kind_of(path: str | Path) -> Kind:
     """The kind of the file at `path`; any other is refused."""
+    inside = (each for pattern in _PROFILES for each in sorted(Path(path).glob(pattern)))
+    if Path(path).is_dir() and (profile := next(inside, None)):
+        raise FileError(f"{path} is a folder. Name the profile in it: {profile}")
     if Path(path).exists() and not Path(path).is_file():
         raise FileError(f"{path} is a folder or a pipe, not a file. {KINDS}")
     try:

@@ -5,6 +5,7 @@ import shlex
 from npulayout.analysis.compare import Comparison
 from npulayout.batch.compare.pairing import INPUT_WITHOUT_GOLDEN
 from npulayout.batch.compare.result import Comparisons, Pair
+from npulayout.render.names import shortened
 from npulayout.render.numbers import apart, figure, metric
 from npulayout.render.terminal import show, show_table
 
@@ -84,7 +85,7 @@ def show_comparisons(results: Comparisons) -> None:
     start = max(min(place - _ROWS_BEFORE_DIVERGENCE, len(results.pairs) - _MOST_ROWS), 0)
     shown = results.pairs[start : start + _MOST_ROWS]
     header = ("tensor", "shape", "result", "mismatches", "cosine", "max error", "SQNR dB")
-    show_table(header, map(_pair_row, shown), right=range(3, 7))
+    show_table(header, ([shortened(name), *rest] for name, *rest in map(_pair_row, shown)), right=range(3, 7))
     if len(shown) < len(results.pairs):
         show(f"Rows {start + 1:,} to {start + len(shown):,} of {len(results.pairs):,}; --csv has all.")
     _show_unpaired(results)
@@ -128,7 +129,7 @@ def _show_unpaired(results: Comparisons) -> None:
     rows = [each for each in results.unpaired if each.reason != INPUT_WITHOUT_GOLDEN][:_MOST_UNPAIRED]
     rows += inputs[:_MOST_UNPAIRED_INPUTS]
     show()
-    show_table(("unpaired", "only in", "why"), ((name, side, why) for side, name, why in rows))
+    show_table(("unpaired", "only in", "why"), ((shortened(name), side, why) for side, name, why in rows))
     if more := len(results.unpaired) - len(rows):
         kind = " inputs" if more == len(inputs) - _MOST_UNPAIRED_INPUTS else ""
         show(f"{more:,} more{kind} are unpaired; --csv has all.")
