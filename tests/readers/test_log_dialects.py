@@ -94,3 +94,14 @@ def test_unrelated_output_is_not_parsed():
     assert log in kept
     assert len(kept) < 50_000
     assert len(excerpts(np.random.default_rng(0).bytes(1 << 20))) < 50_000
+
+
+@pytest.mark.parametrize("dialect", ["ros", "hbm dicts", "hbm sections"])
+def test_lost_line_breaks_are_named_where_they_carry_meaning(dialect):
+    with pytest.raises(nl.Error, match="lost its line breaks"):
+        read_log(" ".join(DIALECTS[dialect][0](random_model(0)).split()))
+
+
+def test_hrt_model_exec_needs_no_line_breaks():
+    (info,) = read_log("input[0]: name: x input source: HB_DNN_INPUT_FROM_DDR valid shape: (1,3,)")
+    assert (info.name, info.shape) == ("x", (1, 3))

@@ -14,7 +14,7 @@ from npulayout.readers.dump.names import is_dump_name
 from npulayout.readers.dump.schema import decode_error, header_class
 
 MAX_HEADER_BYTES = 64 << 20
-MAX_PARTS = 1 << 16
+_MAX_PARTS = 1 << 16
 _MAX_MESSAGE_BYTES = (2 << 30) - 1
 # Up to this size, one read costs less than a mapping.
 _READ_WHOLE_BYTES = 128 << 10
@@ -92,8 +92,8 @@ class Container:
         except decode_error():
             return None
         count = len(header.input) + len(header.output) + len(header.buffer) + len(header.space)
-        if count > MAX_PARTS:
-            raise FileError(f"{self.path} lists {count} tensors and buffers; the limit is {MAX_PARTS}.")
+        if count > _MAX_PARTS:
+            raise FileError(f"{self.path} lists {count} tensors and buffers; the limit is {_MAX_PARTS}.")
         return header if count or (offset and (header.op_name or header.version)) else None
 
 

@@ -8,10 +8,10 @@ from npulayout.core.dtypes import UINT8, Dtype, resolve_dtype
 from npulayout.core.errors import DtypeError
 from npulayout.readers.logs.record import Record
 
-IMAGES = ("Y", "NV12", "NV12_SEPARATE", "YUV444", "RGB", "BGR")
+_IMAGES = ("Y", "NV12", "NV12_SEPARATE", "YUV444", "RGB", "BGR")
 _TENSORS = ("S4", "U4", "S8", "U8", "F16", "S16", "U16", "F32", "S32", "U32", "F64", "S64", "U64", "BOOL8")
 OLDER, CURRENT = "the older numbering (X3, X5, J5, early J6)", "current UCP's numbering"
-_HORIZON_TYPES = {OLDER: dict(enumerate((*IMAGES, *_TENSORS))), CURRENT: dict(enumerate(_TENSORS))}
+_HORIZON_TYPES = {OLDER: dict(enumerate((*_IMAGES, *_TENSORS))), CURRENT: dict(enumerate(_TENSORS))}
 _HORIZON_QUANT = {OLDER: {0: "none", 1: "shift", 2: "scale"}, CURRENT: {0: "none", 1: "scale"}}
 _HORIZON_LAYOUTS = {0: "NHWC", 1: "NHCW_NATIVE", 2: "NCHW"}
 _RKNN_TYPES = dict(
@@ -35,7 +35,7 @@ def named_type(word: str | None) -> ElementType | None:
     if word is None:
         return None
     bare = word.rpartition("TYPE_")[2]
-    if bare in IMAGES:
+    if bare in _IMAGES:
         return ElementType(UINT8, bare)
     try:
         return ElementType(resolve_dtype(bare))

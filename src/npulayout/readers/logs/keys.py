@@ -78,7 +78,7 @@ _UNDECODED_LIST = re.compile(rf"[ {UNDECODED}]*([-+]?\d[-+.\deE, {UNDECODED}]*)"
 _WRAPPED = re.compile(r"\n{1,2}([-+.\deE, ]+)$", re.ASCII | re.MULTILINE)
 _WORD = re.compile(r"""[<'"`]?(?:class '|dtype\(')?(\d{1,3}(?:,\d{3})+\b|[-+]?[\w.]{1,80})""", re.ASCII)
 _SPACES = re.compile(" *")
-_NAME_END = re.compile(rf"""[,;'"{UNDECODED}]| (?:[ (<\[-]|[^\x00-\x7f]|\w+ ?=)""")
+_NAME_END = re.compile(rf"""[,;'"{UNDECODED}]| (?:[ (<\[-]|[^\x00-\x7f]|\w+ ?=|input source)""")
 _LONGEST_NAME = 1000
 
 

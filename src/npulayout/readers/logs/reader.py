@@ -1,6 +1,7 @@
 """read_log: runs every dialect over a paste, and interprets the records that they find."""
 
 import os
+import re
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -18,9 +19,13 @@ from npulayout.readers.logs.quoting import notebook_outputs, unquoted
 from npulayout.readers.logs.record import Record
 from npulayout.readers.logs.rknn_table import read_rknn_table
 
-MAX_LOG_BYTES = 64 << 20
+_MAX_LOG_BYTES = 64 << 20
 # Each blanks the lines that it has read, so the most general comes last.
 DIALECTS: tuple[Callable[[list[str]], list[Record]], ...] = (read_rknn_table, read_hbm, read_fields)
+# In these dialects only the line break parts a heading from what it heads, or one dict from the next.
+_RUN_TOGETHER = re.compile(
+    r"\[(?:in|out)put\] +- \(\d|Shapes ={2,40} +\S+: +\S+ ->|\}\} +\S{0,40} ?\S{0,40}put_[a-z]+s\b"
+)
 
 
 def read_log(text: str | bytes | os.PathLike[str]) -> list[TensorInfo]:
@@ -38,20 +43,20 @@ def read_log(text: str | bytes | os.PathLike[str]) -> list[TensorInfo]:
 def load_log(path: str | os.PathLike[str]) -> list[TensorInfo]:
     """As `read_log`, from a file or a pipe; "-" is standard input."""
     if str(path) == "-":
-        return _read(getattr(sys.stdin, "buffer", sys.stdin).read(MAX_LOG_BYTES + 1), "Standard input")
+        return _read(getattr(sys.stdin, "buffer", sys.stdin).read(_MAX_LOG_BYTES + 1), "Standard input")
     try:
         with open(path, "rb") as file:
             _check_size(size := os.fstat(file.fileno()).st_size, str(path))
             # A pipe reports no size.
-            return _read(file.read(size or MAX_LOG_BYTES + 1), str(path))
+            return _read(file.read(size or _MAX_LOG_BYTES + 1), str(path))
     except OSError as error:
         raise FileError(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def _check_size(size: int, source: str) -> None:
-    if size > MAX_LOG_BYTES:
+    if size > _MAX_LOG_BYTES:
         raise FileError(
-            f"{source} has at least {size} bytes, but the limit for a log is {MAX_LOG_BYTES} (64 MB). "
+            f"{source} has at least {size} bytes, but the limit for a log is {_MAX_LOG_BYTES} (64 MB). "
             "Keep only the part that describes the tensors."
         )
 
@@ -61,6 +66,8 @@ def _read(text: str | bytes | bytearray, source: str) -> list[TensorInfo]:
     log = text.encode(errors="replace") if isinstance(text, str) else bytes(text)
     relevant = excerpts(notebook_outputs(log, source)).decode("utf-8-sig", errors="replace")
     lines = without_shared_prefix(clean_lines(unquoted(relevant)))
+    if joined := _RUN_TOGETHER.search("\n".join(lines)):
+        raise FileError(f"{source} has lost its line breaks, as in {joined[0]!r}. Copy it again with them.")
     records = sorted(
         (record for dialect in DIALECTS for record in dialect(lines)), key=lambda each: each.line
     )
