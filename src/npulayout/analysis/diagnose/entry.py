@@ -8,13 +8,13 @@ import numpy as np
 from npulayout import api
 from npulayout.analysis.diagnose.known import Known
 from npulayout.analysis.diagnose.memory import Memory
+from npulayout.analysis.diagnose.models import as_stored
 from npulayout.analysis.diagnose.named import in_format
 from npulayout.analysis.diagnose.reading import read
 from npulayout.analysis.diagnose.reference import Reference
 from npulayout.analysis.diagnose.result import Candidate, Diagnosis
 from npulayout.analysis.diagnose.search import Search
 from npulayout.analysis.diagnose.stages import Stages, of_one_format
-from npulayout.analysis.diagnose.trial import as_stored
 from npulayout.analysis.diagnose.verdict import SUMMARIES, conclude
 from npulayout.core.buffers import as_array, as_bytes
 from npulayout.core.dtypes import Array, bits, resolve_dtype

@@ -6,6 +6,8 @@ import numpy as np
 
 from npulayout.core.dtypes import Array, Dtype, value_range
 
+_SHARES = np.linspace(0.05, 0.95, 10)
+
 
 class Lines(NamedTuple):
     """One least-squares line per row, through the elements that were kept."""
@@ -27,11 +29,22 @@ class Lines(NamedTuple):
         return zero
 
     @property
+    def explained(self) -> Array:
+        """The share of the codes' variance that the line accounts for."""
+        return _ratio(self.products**2, self.golden_squares * self.code_squares)
+
+    @property
     def live(self) -> Array:
         """Rows whose codes follow the golden values; the others are constant, drowned in noise or damaged."""
-        explained = _ratio(self.products**2, self.golden_squares * self.code_squares)
+        explained = self.explained
         live: Array = (explained > 0.5) | ((explained > 0.1) & (explained * self.kept > 30))
         return live
+
+    @property
+    def uncertainty(self) -> Array:
+        """The standard error of the slope, relative to it."""
+        relative: Array = np.sqrt(_ratio(np.maximum(1 - self.explained, 0), self.explained * (self.kept - 2)))
+        return relative
 
     def slope_through(self, zero: Array | float) -> Array:
         """The best slope for a line with this intercept."""
@@ -58,18 +71,25 @@ def _median(values: Array, among: Array) -> Array:
     return np.where(counts > 0, ascending[np.arange(len(values)), np.maximum(counts - 1, 0) // 2], 0)[:, None]
 
 
-def _median_slope(golden: Array, codes: Array, usable: Array) -> Array:
-    """Pairs the largest with the smallest, and so on inwards, and weighs each pair's slope by its gap."""
+def _commonest_slope(golden: Array, codes: Array, usable: Array) -> Array:
+    """Pairs the largest with the smallest, and so on inwards, and finds the densest 40% of their slopes.
+
+    A median would fail sooner: with a third of the elements damaged, over half of the pairs are.
+    """
     rows, half = np.arange(len(golden))[:, None], golden.shape[1] // 2
     order = np.argsort(golden, axis=1)
     high, low = order[:, : -half - 1 : -1], order[:, :half]
     gaps = (golden[rows, high] - golden[rows, low]) * (usable[rows, high] & usable[rows, low])
     slopes = _ratio(codes[rows, high] - codes[rows, low], gaps)
     weights = np.minimum(gaps, np.maximum(gaps[:, min(3, half - 1), None], gaps.max(axis=1)[:, None] / 8))
+    # Equal codes are an erased region, or a gap below one step.
+    weights *= slopes != 0
     order = np.argsort(slopes, axis=1)
     reached = np.cumsum(weights[rows, order], axis=1)
-    middle = np.argmax(reached >= reached[:, -1:] / 2, axis=1)[:, None]
-    slope: Array = slopes[rows, order[rows, middle]]
+    quantiles = (reached[:, None, :] < reached[:, -1:, None] * _SHARES[:, None]).sum(axis=2)
+    ladder = slopes[rows, order[rows, quantiles]]
+    densest = np.argmin(ladder[:, 4:] - ladder[:, :-4], axis=1)[:, None]
+    slope: Array = ladder[rows, densest + 2]
     return slope
 
 
@@ -79,13 +99,13 @@ def fit_lines(golden: Array, codes: Array, step: float) -> Lines:
     centre = _median(golden, usable)
     golden, codes = np.where(usable, golden, centre), np.where(usable, codes, 0)
     distance = np.abs(golden - centre)
-    slope = _median_slope(golden, codes, usable)
+    slope = _commonest_slope(golden, codes, usable)
     zero = _median(codes - slope * golden, usable)
     for _ in range(2):
         residual = np.abs(codes - slope * golden - zero)
         # The zeros of a sparse map fit any slope, so they must not set the size of the noise alone.
         noise = np.maximum(_median(residual, usable & (distance > 0)), _median(residual, usable))
-        kept = usable & (residual <= np.maximum(6 * noise, step) + 0.05 * np.abs(slope) * distance)
+        kept = usable & (residual <= np.maximum(5 * noise, step) + 0.05 * np.abs(slope) * distance)
         lines = _least_squares(golden, codes, kept)
         slope, zero = lines.slope[:, None], lines.zero[:, None]
     return lines
@@ -167,7 +187,11 @@ def _for_unknown_rows(
     erased = (shared is not None) & (np.abs(offset) < 0.5) & (code_noise < 0.5)
     constant_scale = np.where(by_scale, _ratio(np.abs(mean), np.abs(offset)), small)
     constant_zero = np.where(by_scale | erased, typical_zero, np.rint(lines.code_mean - mean / small))
+    # With no zero point to go by, constant codes were probably erased, and others are centred.
+    guessed_zero = (
+        typical_zero if shared is not None else np.rint(lines.code_mean - (code_noise > 0) * mean / typical)
+    )
     return (
         np.where(known, scale, np.where(constant, constant_scale, typical)),
-        np.where(known, zero, np.where(constant, constant_zero, typical_zero)),
+        np.where(known, zero, np.where(constant, constant_zero, guessed_zero)),
     )

@@ -54,6 +54,13 @@ def plain_roots(shape: Shape, widths: Sequence[int], flip: Shape = ()) -> list[P
     return [_root(shape, width, axis, None, flip) for axis in axes for width in widths]
 
 
+def after_headers(root: Partial) -> Partial:
+    """`root` after each header of a few elements or of a round size."""
+    round_sizes = [*range(16, 129, 16), *(1 << power for power in range(8, 13))]
+    firsts = np.unique([*range(1, 5), *(8 * size // root.width for size in round_sizes)])
+    return root._replace(strides=np.ones((firsts.size, 1), np.int64), firsts=firsts)
+
+
 def blocked_roots(shape: Shape, widths: Sequence[int]) -> list[Partial]:
     lanes = [(axis, size) for size in (16, 32, 8, 4, 64) for axis in moving_axes(shape) if size < shape[axis]]
     return [_root(shape, width, axis, size) for axis, size in lanes for width in widths]

@@ -7,9 +7,10 @@ import numpy as np
 
 from npulayout.analysis.diagnose.lines import Scales, fit_lines
 from npulayout.analysis.diagnose.memory import Memory
+from npulayout.analysis.diagnose.models import scales_for
 from npulayout.analysis.diagnose.reference import as_rows
 from npulayout.analysis.diagnose.tolerance import Agreement, extremes_that_differ
-from npulayout.analysis.diagnose.trial import Trial, scales_for
+from npulayout.analysis.diagnose.trial import Trial
 from npulayout.api import unpack
 from npulayout.core.dtypes import FLOAT32, Array, is_float
 from npulayout.core.layout import Layout

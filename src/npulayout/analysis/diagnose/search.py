@@ -11,11 +11,12 @@ from npulayout.analysis.diagnose.candidates import Candidates, Listed
 from npulayout.analysis.diagnose.damage import misplaced
 from npulayout.analysis.diagnose.known import Known
 from npulayout.analysis.diagnose.memory import TYPES_BY_ORDER, Memory
+from npulayout.analysis.diagnose.models import best_trials
 from npulayout.analysis.diagnose.pairs import blended, sample_pairs, screen, view_sums
 from npulayout.analysis.diagnose.reading import Reading, read
 from npulayout.analysis.diagnose.reference import Reference
 from npulayout.analysis.diagnose.stages import Stage, Stages, nearby
-from npulayout.analysis.diagnose.trial import Trial, best_trials
+from npulayout.analysis.diagnose.trial import Trial
 from npulayout.core.dtypes import DTYPES, Array, Dtype, bits
 from npulayout.core.layout import Layout
 
@@ -55,9 +56,10 @@ class Finding:
     def complexity(self) -> tuple[int, ...]:
         layout = self.trial.layout
         digits = sum(len(axis.digits) for axis in layout.storage_axes)
-        foreign = layout.dtype != self.trial.reference.dtype
+        foreign, padding = layout.dtype != self.trial.reference.dtype, layout.min_nbytes - layout.data_bytes
         # An earlier stage holds the more usual arrangements.
-        return self.stage, len(layout.flip), digits, layout.min_nbytes - layout.data_bytes, foreign
+        sound, cost = round(100 * self.trial.sound_share), round(1e4 * self.trial.cost)
+        return self.stage, len(layout.flip), digits, padding, -sound, cost, foreign
 
 
 class Search:
@@ -101,9 +103,15 @@ class Search:
             best = leaders[0]
             if any(map(self.agrees, leaders[: 2 * _SHORTLIST])) or self._settled(best):
                 return
-            if best.margin > 200 and best.trial.near_share() > 0.7 and isinstance(stages, Stages):
-                # Part of a wider element can look right, but no wider element can.
-                stages.widths = [width for width in stages.widths if width >= bits(best.trial.layout.dtype)]
+            width = bits(best.trial.layout.dtype)
+            if (
+                isinstance(stages, Stages)
+                and width < 64
+                and best.margin > 200
+                and best.trial.near_share() > 0.7
+            ):
+                # Part of an element can pass for a narrower one, so wider ones stay in the search.
+                stages.widths = [each for each in stages.widths if each >= width]
 
     def _settled(self, best: Finding) -> bool:
         """Whether a reading that does not agree leaves no hope of one that does."""

@@ -12,7 +12,7 @@ from npulayout.analysis.diagnose.candidates import Candidates, Flipped, Listed, 
 from npulayout.analysis.diagnose.known import Known
 from npulayout.analysis.diagnose.memory import Memory
 from npulayout.analysis.diagnose.named import likely_axes, registered, usual_type
-from npulayout.analysis.diagnose.pitches import Scanner, blocked_roots, plain_roots
+from npulayout.analysis.diagnose.pitches import Scanner, after_headers, blocked_roots, plain_roots
 from npulayout.analysis.diagnose.reference import Reference
 from npulayout.core.dtypes import Array, bits
 from npulayout.core.layout import Layout
@@ -67,6 +67,9 @@ class Stages:
         yield from ([each] for each in scanner.scan(blocked_roots(self.shape, widths), 300))
         for axis in self.colours:
             yield from ([each] for each in scanner.scan(plain_roots(self.shape, widths, (axis,)), 60))
+        if self.any_start and min(widths, default=0) > 4:
+            roots = map(after_headers, plain_roots(self.shape, widths))
+            yield from ([each] for each in scanner.scan(roots, 150))
         for root in scanner.located_roots(self._likely_widths()):
             found = scanner.scan([root], 12) if root.unsolved else [scanner.candidates(root)]
             yield from ([each] for each in found if self.any_start or not each.layout(0).start)
