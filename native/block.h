@@ -19,6 +19,9 @@ struct Rounding {
   bool multiply = false;
 };
 
+// Whose lines a transpose finishes first. Few columns at once suit a source whose lines share a cache set.
+enum class Sweep { kAlongTarget, kAlongSource, kAlongFewColumns };
+
 // Loop 0 runs along a row, loop 1 over rows, and loop 2 over planes.
 // Steps count bytes, or half bytes on a side that holds two elements to a byte.
 struct Block {
@@ -32,8 +35,11 @@ struct Block {
   Index source_half;
   Index target_half;
 
-  // A kernel may read past its elements up to here, but never writes outside them and their tails.
+  // A kernel may read past its elements up to here.
   const Byte* source_end;
+  // It may write up to 15 bytes past a row, since nothing that matters is there yet.
+  bool may_spill;
+  Sweep sweep;
 
   // `tail` copies of the padding element follow each row. `pad` repeats it for kPadBytes.
   Index tail;
@@ -45,8 +51,13 @@ struct Block {
   Index scale_step[kTileLoops];
   Rounding rounding;
 
-  // How far ahead of its source the next tile lies, for prefetching.
+  // How far ahead of its source the next tile lies; 0 where prefetching does not pay.
   Index ahead;
+
+  // Streamed rows that another tile continues meet it at a cache line, so that no line is written in parts.
+  // The tile before has written up to this one's first line; the one after starts `seam_after` bytes in.
+  bool seam_before;
+  Index seam_after;
 };
 
 using Kernel = void (*)(const Block&);

@@ -33,11 +33,13 @@ std::vector<ConversionStep> conversion_steps(const Plan& plan, const KernelSet& 
   }
   std::vector<ConversionStep> steps;
   if (plan.scaling == Scaling::kDequantise)
-    steps.push_back({has_vector_kernels(from) && !wide ? kernels.dequantise[from] : exact_dequantise(from, wide), 4, true});
+    steps.push_back(
+        {has_vector_kernels(from) && !wide ? kernels.dequantise[from] : exact_dequantise(from, wide), 4, true});
   else if (from != kFloat32)
     steps.push_back({to_float32(from, kernels), 4, false});
   if (plan.scaling == Scaling::kQuantise)
-    steps.push_back({has_vector_kernels(to) && !wide ? kernels.quantise[to] : exact_quantise(to, wide), to_bytes, true});
+    steps.push_back(
+        {has_vector_kernels(to) && !wide ? kernels.quantise[to] : exact_quantise(to, wide), to_bytes, true});
   else if (to != kFloat32)
     steps.push_back({from_float32(to, kernels), to_bytes, false});
   for (const ConversionStep& step : steps)

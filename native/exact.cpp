@@ -13,17 +13,28 @@ namespace {
 template <class Pick>
 Kernel with_type(Type type, Pick pick) {
   switch (type) {
-    case kInt8: return pick(std::int8_t{});
-    case kUint8: return pick(std::uint8_t{});
-    case kInt16: return pick(std::int16_t{});
-    case kUint16: return pick(std::uint16_t{});
-    case kInt32: return pick(std::int32_t{});
-    case kUint32: return pick(std::uint32_t{});
-    case kInt64: return pick(std::int64_t{});
-    case kUint64: return pick(std::uint64_t{});
-    case kFloat32: return pick(float{});
-    case kFloat64: return pick(double{});
-    default: return nullptr;
+    case kInt8:
+      return pick(std::int8_t{});
+    case kUint8:
+      return pick(std::uint8_t{});
+    case kInt16:
+      return pick(std::int16_t{});
+    case kUint16:
+      return pick(std::uint16_t{});
+    case kInt32:
+      return pick(std::int32_t{});
+    case kUint32:
+      return pick(std::uint32_t{});
+    case kInt64:
+      return pick(std::int64_t{});
+    case kUint64:
+      return pick(std::uint64_t{});
+    case kFloat32:
+      return pick(float{});
+    case kFloat64:
+      return pick(double{});
+    default:
+      return nullptr;
   }
 }
 

@@ -14,8 +14,8 @@ const KernelSet* const* usable_kernel_sets() {
 #if defined(__x86_64__)
     // Every processor with AVX2 and FMA has F16C, for which older compilers have no query.
     const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-    const bool avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-                        __builtin_cpu_supports("avx512vl");
+    const bool avx512 =
+        __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
     if (avx2 && avx512) *next++ = &kernels_avx512;
     if (avx2) *next++ = &kernels_avx2;
 #endif

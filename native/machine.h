@@ -23,10 +23,10 @@ inline int usable_cores() {
 
 // The cache that one core can count on. A server's reported size is shared by many.
 inline Index cache_bytes() {
-  constexpr Index kLeast = 4 << 20, kMost = 24 << 20;
+  constexpr Index kLeast = 4 << 20, kMost = 16 << 20;
 #if defined(_SC_LEVEL3_CACHE_SIZE)
   static const Index reported = sysconf(_SC_LEVEL3_CACHE_SIZE);
-  if (reported > 0) return std::clamp(reported / 4 * 3, kLeast, kMost);
+  if (reported > 0) return std::clamp(reported / 2, kLeast, kMost);
 #endif
   return kMost;
 }

@@ -72,7 +72,8 @@ std::vector<Nest> nests_of(const std::vector<NestTuple>& copies, const std::vect
   }
   for (const auto& [target, length, loops] : fills) {
     Nest& nest = nests.emplace_back(Nest{{0, target, 0}, {{length, {0, 1, 0}}}, 0, true});
-    for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop) nest.loops.push_back({loop->first, {0, loop->second, 0}});
+    for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop)
+      nest.loops.push_back({loop->first, {0, loop->second, 0}});
   }
   return nests;
 }
@@ -82,7 +83,13 @@ void construct(Program* self, const std::string& instruction_set, const SideTupl
                std::uint64_t pad, bool saturate, bool quantise, bool dequantise, bool ties_away, bool zero_point_first,
                bool multiply, bool wide_zero_points, Index streaming_bytes) {
   const Scaling scaling = quantise ? Scaling::kQuantise : dequantise ? Scaling::kDequantise : Scaling::kNone;
-  Plan plan{side_of(source), side_of(target), nests_of(nests, fills), fills_first, pad, scaling, wide_zero_points,
+  Plan plan{side_of(source),
+            side_of(target),
+            nests_of(nests, fills),
+            fills_first,
+            pad,
+            scaling,
+            wide_zero_points,
             {saturate, ties_away, zero_point_first, multiply}};
   new (self) Program(std::move(plan), kernel_set(instruction_set), streaming_bytes);
 }
@@ -90,14 +97,16 @@ void construct(Program* self, const std::string& instruction_set, const SideTupl
 bool run(const Program& program, nb::handle source_object, nb::handle target_object, nb::handle scales_object,
          nb::handle zero_points_object, int threads) {
   const HeldBuffer source(source_object, PyBUF_STRIDES), target(target_object, PyBUF_STRIDES | PyBUF_WRITABLE);
-  if (source.bytes && target.bytes && source.lowest < target.lowest + target.bytes && target.lowest < source.lowest + source.bytes)
+  if (source.bytes && target.bytes && source.lowest < target.lowest + target.bytes &&
+      target.lowest < source.lowest + source.bytes)
     return false;
   Buffers buffers{source.lowest, source.bytes, target.lowest, target.bytes, nullptr, nullptr, 0};
   std::optional<HeldBuffer> scales, zero_points;
   if (program.reads_scales()) {
     buffers.scales = reinterpret_cast<const float*>(scales.emplace(scales_object, PyBUF_SIMPLE).lowest);
     buffers.zero_points = zero_points.emplace(zero_points_object, PyBUF_SIMPLE).lowest;
-    buffers.table_entries = std::min(scales->bytes / Index(sizeof(float)), zero_points->bytes / program.zero_point_bytes());
+    buffers.table_entries =
+        std::min(scales->bytes / Index(sizeof(float)), zero_points->bytes / program.zero_point_bytes());
   }
   std::optional<nb::gil_scoped_release> released;
   if (program.traffic() >= kTrafficWorthTheGil) released.emplace();

@@ -3,19 +3,18 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "knob.h"
-
 namespace npl {
 namespace {
 
-constexpr LoopOrder kTileOrder = {0, 1, 2};
-// Rows of at least this many elements fill the vectors of a conversion.
+// A conversion fills its vectors from kShortRow elements on, and hardly notices the ends of a kLongRow.
 constexpr Index kShortRow = 8;
 constexpr Index kLongRow = 64;
+// Rows this long can be streamed straight from the source.
+constexpr Index kLongRowBytes = 1024;
 
 // The tile's loops by ascending stride, but with `first` in front.
 LoopOrder order_by(const PerLoop& strides, const PerLoop& extent, int first) {
-  LoopOrder order = kTileOrder;
+  LoopOrder order = {0, 1, 2};
   const auto rank = [&](int loop) {
     return loop == first ? 0 : extent[loop] == 1 || !strides[loop] ? INT64_MAX : std::abs(strides[loop]);
   };
@@ -23,34 +22,43 @@ LoopOrder order_by(const PerLoop& strides, const PerLoop& extent, int first) {
   return order;
 }
 
+// Follows a tile from place to place, and adds a stage for each step that it still needs.
 class PipelineBuilder {
  public:
-  PipelineBuilder(const Job& job, const Plan& plan, const KernelSet& kernels)
-      : plan_(plan), kernels_(kernels), extent_(job.tiling.extent), tail_(job.nest.tail),
-        scale_strides_(job.tiling.strides(kScale)),
-        source_{kSourceMemory, job.tiling.strides(kSource), plan.source.width()},
-        target_{kTargetMemory, job.tiling.strides(kTarget), plan.target.width()},
-        source_order_(order_by(source_.strides, extent_, -1)), target_order_(order_by(target_.strides, extent_, 0)),
+  PipelineBuilder(const Plan& plan, const KernelSet& kernels, const Tiling& tiling, Index tail, bool streams)
+      : plan_(plan),
+        kernels_(kernels),
+        extent_(tiling.extent_with_overlap()),
+        tail_(tail),
+        streams_(streams),
+        scale_strides_(tiling.strides(kScale)),
+        source_{kSourceMemory, tiling.strides(kSource), plan.source.width()},
+        target_{kTargetMemory, tiling.strides(kTarget), plan.target.width()},
+        source_order_(order_by(source_.strides, extent_, -1)),
+        target_order_(order_by(target_.strides, extent_, 0)),
         at_(source_) {}
 
-  std::vector<Stage> build(const std::vector<ConversionStep>& conversion, bool streams) {
-    const Index target_run = contiguous_elements(extent_, target_.strides, target_.width, tail_) * target_.width;
-    streams = streams && target_run >= knob("K_STREAM_RUN", 256) && target_.strides[0] == target_.width;
-    staged_ = plan_.target.nibbles || streams || (knob("K_STAGE_OUT", 0) && !is_row(source_, 0) && target_.strides[0] == target_.width);
-    converts_ = !conversion.empty();
+  std::vector<Stage> build(const std::vector<ConversionStep>& conversion) {
+    const bool direct = !plan_.target.nibbles && !streams_;
     if (plan_.source.nibbles) {
-      const bool last = !converts_ && !staged_ && source_order_[0] == 0;
+      const bool last = conversion.empty() && direct && source_order_[0] == 0;
       add(kernels_.split_nibbles, last ? target_ : scratch(source_order_, 1), source_order_);
-    } else if (knob("K_STAGE_IN", 0) && !converts_ && !is_row(source_, 0)) {
-      move_to(scratch(source_order_, at_.width), source_order_);
     }
-    if (converts_) convert(conversion);
-    deliver(streams);
+    if (!conversion.empty()) convert(conversion, direct);
+    if (at_.memory == kTargetMemory)
+      fill_tails();
+    else if (direct)
+      move_to_target();
+    else if (streams_)
+      stream_to_target();
+    else
+      join_into_target();
     return stages_;
   }
 
  private:
   bool is_row(const Place& place, int loop) const { return place.strides[loop] == place.width || extent_[loop] == 1; }
+  bool crowded(const Place& place) const { return place.memory < kScratchA && crowds_cache(extent_, place.strides); }
 
   // A dense tile in the scratch memory that is free. In the target's order it has room for the tails.
   Place scratch(const LoopOrder& order, Index width) const {
@@ -64,17 +72,28 @@ class PipelineBuilder {
   }
 
   Stage& add(Kernel kernel, const Place& to, const LoopOrder& order, Stage::Tail tail = Stage::kIgnoresTail) {
-    stages_.push_back({kernel, at_, to, order, tail, false, false});
+    stages_.push_back({kernel, at_, to, order, tail});
     at_ = to;
     return stages_.back();
   }
 
   // The move kernel wants the destination's innermost loop first, and the origin's second if it is another.
+  // Where one side's lines would evict one another, each of them is finished before the next is begun.
   void move_to(const Place& to, LoopOrder order, Stage::Tail tail = Stage::kIgnoresTail) {
     const auto adjacent = [&](int loop) { return at_.strides[loop] == at_.width && extent_[loop] > 1; };
-    if (!adjacent(order[0]) && adjacent(order[2])) std::swap(order[1], order[2]);
+    const auto distance = [&](int loop) { return std::abs(at_.strides[loop]); };
+    Sweep sweep = Sweep::kAlongTarget;
+    if (adjacent(order[0])) {
+      if (crowded(at_) && extent_[order[2]] > 1 && distance(order[2]) < distance(order[1]))
+        std::swap(order[1], order[2]);
+    } else {
+      if (adjacent(order[2])) std::swap(order[1], order[2]);
+      const bool sequential = distance(order[0]) <= kCacheLine || to.memory != kTargetMemory;
+      if (crowded(at_) || (at_.memory == kSourceMemory && sequential))
+        sweep = crowded(to) ? Sweep::kAlongSource : Sweep::kAlongFewColumns;
+    }
     const int width_class = at_.width == 8 ? 3 : int(at_.width / 2);
-    add(kernels_.move[width_class], to, order, tail);
+    add(kernels_.move[width_class], to, order, tail).sweep = sweep;
   }
 
   // How many elements a conversion would see in one row, given that it joins loops where it can.
@@ -82,7 +101,8 @@ class PipelineBuilder {
     if (!is_row(place, order[0])) return 0;
     Index length = extent_[order[0]];
     for (const int loop : {order[1], order[2]}) {
-      if (place.strides[loop] != length * place.width || scale_strides_[loop] != length * scale_strides_[order[0]]) break;
+      if (place.strides[loop] != length * place.width) break;
+      if (scale_strides_[loop] != length * scale_strides_[order[0]]) break;
       length *= extent_[loop];
     }
     return length;
@@ -90,8 +110,8 @@ class PipelineBuilder {
 
   // Converts where the rows are long and, if both are, so that the narrower type is the one transposed.
   LoopOrder conversion_order(Index result_bytes) const {
-    const Index before = row_length(at_, source_order_), after = row_length(target_, target_order_);
     if (source_order_[0] == 0 && extent_[0] >= kShortRow) return target_order_;
+    const Index before = row_length(at_, source_order_), after = row_length(target_, target_order_);
     if (std::max(before, after) < kShortRow) {
       const int longest = int(std::max_element(extent_.begin(), extent_.end()) - extent_.begin());
       return order_by(target_.strides, extent_, longest);
@@ -100,70 +120,69 @@ class PipelineBuilder {
     return (both_long ? result_bytes <= at_.width : before >= after) ? source_order_ : target_order_;
   }
 
-  void convert(const std::vector<ConversionStep>& steps) {
+  void convert(const std::vector<ConversionStep>& steps, bool direct) {
     const LoopOrder order = conversion_order(steps.back().result_bytes);
     if (!is_row(at_, order[0])) move_to(scratch(order, at_.width), order);
     for (const ConversionStep& step : steps) {
-      const bool last = &step == &steps.back() && !staged_ && order[0] == 0 && is_row(target_, 0);
+      const bool last = &step == &steps.back() && direct && order[0] == 0 && is_row(target_, 0);
       add(step.kernel, last ? target_ : scratch(order, step.result_bytes), order).reads_scales = step.reads_scales;
     }
   }
 
-  void deliver(bool streams) {
-    bool has_tails = !tail_;
-    if (at_.memory != kTargetMemory && !staged_) return move_to(target_, target_order_, Stage::kWritesTail);
-    if (at_.memory != kTargetMemory) {
-      const bool in_order = at_.memory == kSourceMemory
-                                ? at_.strides[0] == at_.width && (!streams || (!tail_ && extent_[0] * at_.width >= 1024))
-                                : at_.strides == scratch(target_order_, at_.width).strides;
-      if (!in_order) move_to(scratch(target_order_, at_.width), target_order_, Stage::kWritesTail), has_tails = true;
-      if (streams && !has_tails) fill_tails(), has_tails = true;
-      const Kernel last = plan_.target.nibbles ? kernels_.join_nibbles : streams ? kernels_.stream : nullptr;
-      if (!last) { if (!has_tails) fill_tails(), has_tails = true; move_to(target_, target_order_, Stage::kCarriesTail); }
-      else add(last, target_, target_order_, has_tails ? Stage::kCarriesTail : Stage::kIgnoresTail).counts_offsets = true;
-    }
-    if (!has_tails) fill_tails();
+  // Brings the tile, tails and all, into scratch memory in the target's order.
+  void stage_out() {
+    const Place staged = scratch(target_order_, at_.width);
+    if (at_.memory >= kScratchA && at_.strides == staged.strides)
+      fill_tails();
+    else
+      move_to(staged, target_order_, Stage::kWritesTail);
+  }
+
+  // Scratch memory relieves a cache that both sides crowd, and lets a transpose spill past rows of 5 to 15 bytes.
+  void move_to_target() {
+    const Index row_bytes = (extent_[0] + tail_) * target_.width;
+    const bool spills = !is_row(at_, 0) && extent_[0] > 4 && row_bytes < 16 && row_bytes != 8;
+    if (target_.strides[0] != target_.width || !(spills || (crowded(at_) && crowded(target_))))
+      return move_to(target_, target_order_, Stage::kWritesTail);
+    stage_out();
+    move_to(target_, target_order_, Stage::kCarriesTail);
+  }
+
+  void stream_to_target() {
+    const bool one_long_row = extent_[0] * at_.width >= kLongRowBytes && extent_[1] * extent_[2] == 1;
+    if (tail_ || !one_long_row || !is_row(at_, 0)) stage_out();
+    add(kernels_.stream, target_, target_order_, Stage::kCarriesTail).counts_offsets = true;
+  }
+
+  void join_into_target() {
+    if (!is_row(at_, 0)) move_to(scratch(target_order_, at_.width), target_order_);
+    add(kernels_.join_nibbles, target_, target_order_);
+    fill_tails();
   }
 
   void fill_tails() {
-    const bool nibbles = at_.memory == kTargetMemory && plan_.target.nibbles;
-    add(nibbles ? kernels_.fill_nibbles : kernels_.fill, at_, target_order_, Stage::kOnlyTail).counts_offsets = true;
+    const Kernel fill = at_.memory == kTargetMemory && plan_.target.nibbles ? kernels_.fill_nibbles : kernels_.fill;
+    if (tail_) add(fill, at_, target_order_, Stage::kOnlyTail).counts_offsets = true;
   }
 
   const Plan& plan_;
   const KernelSet& kernels_;
   const PerLoop extent_;
   const Index tail_;
+  const bool streams_;
   const PerLoop scale_strides_;
   const Place source_, target_;
   const LoopOrder source_order_, target_order_;
   Place at_;
-  // The last stage into the target must be a special one.
-  bool staged_ = false;
-  bool converts_ = false;
   std::vector<Stage> stages_;
 };
 
-Job fill_job(const Nest& nest, const Plan& plan, const KernelSet& kernels) {
-  Job job{nest, tile(nest, {0, 1, 4 * kScratchBytes, false}), {}};
-  const Place target{kTargetMemory, job.tiling.strides(kTarget), 1};
-  const Kernel fill = plan.target.nibbles ? kernels.fill_nibbles : kernels.fill;
-  job.stages = {{fill, target, target, kTileOrder, Stage::kIgnoresTail, true, false}};
-  return job;
-}
-
 }  // namespace
 
-Job make_job(const Nest& nest, const Plan& plan, const KernelSet& kernels, bool streams) {
-  if (nest.fill) return fill_job(nest, plan, kernels);
-  const std::vector<ConversionStep> conversion = conversion_steps(plan, kernels);
-  Index widest = std::max(plan.source.width(), plan.target.width());
-  for (const ConversionStep& step : conversion) widest = std::max(widest, step.result_bytes);
-  const Index bytes = knob("K_TILE", 8192);
-  const Index elements = std::max(bytes / widest, nest.tail + 8);
-  Job job{nest, tile(nest, {plan.source.width(), plan.target.width(), elements, bool(knob("K_FOLLOW", streams))}), {}};
-  job.stages = PipelineBuilder(job, plan, kernels).build(conversion, streams && !plan.target.nibbles);
-  return job;
+std::vector<Stage> make_stages(const Plan& plan, const KernelSet& kernels,
+                               const std::vector<ConversionStep>& conversion, const Tiling& tiling, Index tail,
+                               bool streams) {
+  return PipelineBuilder(plan, kernels, tiling, tail, streams).build(conversion);
 }
 
 }  // namespace npl

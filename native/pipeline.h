@@ -26,19 +26,19 @@ struct Stage {
   Place from, to;
   // The tile loop behind each of the kernel's three.
   LoopOrder order;
-  Tail tail;
+  Tail tail = kIgnoresTail;
   // The kernel counts a row in offsets rather than elements.
-  bool counts_offsets;
-  bool reads_scales;
+  bool counts_offsets = false;
+  bool reads_scales = false;
+  Sweep sweep = Sweep::kAlongTarget;
 };
 
-struct Job {
-  Nest nest;
-  Tiling tiling;
-  std::vector<Stage> stages;
-};
+// Split nibbles, gather, two conversions, scatter, tails, and join or stream.
+constexpr std::size_t kMaxStages = 7;
 
-// `streams` says that the target is too large for the cache, so that stores should pass it by.
-Job make_job(const Nest& nest, const Plan& plan, const KernelSet& kernels, bool streams);
+// If `streams`, the last stage stores past the cache.
+std::vector<Stage> make_stages(const Plan& plan, const KernelSet& kernels,
+                               const std::vector<ConversionStep>& conversion, const Tiling& tiling, Index tail,
+                               bool streams);
 
 }  // namespace npl

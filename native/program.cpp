@@ -6,7 +6,6 @@
 #include <system_error>
 #include <thread>
 
-#include "knob.h"
 #include "machine.h"
 
 namespace npl {
@@ -18,6 +17,7 @@ constexpr Index kTrafficPerThread = 3 << 20;
 constexpr int kMostDefaultThreads = 8;
 constexpr Index kSharesPerThread = 16;
 constexpr Index kLongestTail = 512;
+constexpr Index kNearCacheBytes = 4 << 20;
 
 void require(bool condition, const char* complaint) {
   if (!condition) throw std::invalid_argument(complaint);
@@ -39,7 +39,8 @@ Index checked_elements(const Nest& nest, Index target_width) {
   require(nest.loops.size() + kTileLoops <= kMaxLoops, "a loop nest is too deep");
   require(nest.tail >= 0 && nest.tail <= kLongestTail, "a row tail is too long");
   if (nest.tail || nest.fill)
-    require(!nest.loops.empty() && nest.loops[0].stride[kTarget] == (nest.fill ? 1 : target_width), "a padded row has gaps");
+    require(!nest.loops.empty() && nest.loops[0].stride[kTarget] == (nest.fill ? 1 : target_width),
+            "a padded row has gaps");
   __int128 elements = 1;
   for (const Loop& loop : nest.loops) {
     require(loop.count > 0, "a loop is empty");
@@ -58,7 +59,8 @@ bool rows_begin_on_bytes(const Nest& nest) {
 
 }  // namespace
 
-Program::Program(Plan plan, const KernelSet& kernels, Index streaming_bytes) : plan_(std::move(plan)), kernels_(kernels) {
+Program::Program(Plan plan, const KernelSet& kernels, Index streaming_bytes)
+    : plan_(std::move(plan)), kernels_(kernels) {
   const Index source_width = plan_.source.width(), target_width = plan_.target.width();
   for (const Side& side : {plan_.source, plan_.target})
     require(!side.nibbles || kTypes[side.type].bytes == 1, "a wide type cannot share a byte");
@@ -66,13 +68,17 @@ Program::Program(Plan plan, const KernelSet& kernels, Index streaming_bytes) : p
     const Index elements = checked_elements(nest, target_width);
     const Index width[kOperands] = {source_width, nest.fill ? 1 : target_width * (1 + nest.tail), 1};
     for (const Operand operand : {kSource, kTarget, kScale})
-      if (operand == kTarget || !nest.fill) end_[operand] = std::max(end_[operand], checked_end(nest, operand, width[operand]));
+      if (operand == kTarget || !nest.fill)
+        end_[operand] = std::max(end_[operand], checked_end(nest, operand, width[operand]));
     traffic_ = std::min(traffic_ + elements * (nest.fill ? 1 : source_width + target_width), Index(1) << 60);
     if (plan_.target.nibbles && !rows_begin_on_bytes(nest)) threads_could_share_bytes_ = true;
   }
-  streams_ = traffic_ >= (streaming_bytes < 0 ? knob("K_STREAM", cache_bytes()) : streaming_bytes);
+  streams_ = traffic_ >= (streaming_bytes < 0 ? cache_bytes() : streaming_bytes);
+  const Residence residence = streams_                      ? Residence::kMemory
+                              : traffic_ >= kNearCacheBytes ? Residence::kFarCache
+                                                            : Residence::kNearCache;
   for (const Nest& nest : plan_.nests)
-    (nest.fill && plan_.fills_first ? first_jobs_ : jobs_).push_back(make_job(nest, plan_, kernels_, streams_));
+    (nest.fill && plan_.fills_first ? first_jobs_ : jobs_).push_back(make_job(nest, plan_, kernels_, residence));
 }
 
 void Program::run(const Buffers& buffers, int threads) const {
@@ -80,8 +86,10 @@ void Program::run(const Buffers& buffers, int threads) const {
   require(end_[kTarget] <= buffers.target_bytes << plan_.target.nibbles, "the plan writes past the target");
   require(!reads_scales() || end_[kScale] <= buffers.table_entries, "the plan reads past the scales");
   const Index worthwhile = threads_could_share_bytes_ ? 1 : traffic_ / kTrafficPerThread;
-  if (worthwhile <= 1) threads = 1;
-  else threads = int(std::min<Index>(threads > 0 ? threads : std::min(usable_cores(), kMostDefaultThreads), worthwhile));
+  if (worthwhile <= 1)
+    threads = 1;
+  else
+    threads = int(std::min<Index>(threads > 0 ? threads : std::min(usable_cores(), kMostDefaultThreads), worthwhile));
   if (!first_jobs_.empty()) run_jobs(first_jobs_, buffers, threads);
   run_jobs(jobs_, buffers, threads);
 }

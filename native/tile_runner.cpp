@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "knob.h"
-
 namespace npl {
 namespace {
 
@@ -46,65 +44,96 @@ void TileRunner::run(const Job& job, Index first_tile, Index end_tile) {
     turn[level] = 0;
     advance(level, rest % tiling.steps[level].loop.count);
   }
+  // Most tiles have the shape of the one before, and differ from it in their offsets alone.
+  Call calls[kMaxStages];
+  const PerLoop largest = tiling.extent_with_overlap();
+  PerLoop shape{};
+  bool ends_rows = false;
   for (Index number = first_tile; number < end_tile; ++number) {
-    Tile tile{{offset[kSource], offset[kTarget], offset[kScale]}, {}, 0, 0};
+    const Index here[kOperands] = {offset[kSource], offset[kTarget], offset[kScale]};
+    PerLoop count;
     for (int loop = 0; loop < kTileLoops; ++loop)
-      tile.count[loop] = std::min(tiling.extent[loop], tiling.loops[loop].count - begin[loop]);
-    if (begin[0] + tile.count[0] == tiling.loops[0].count) tile.tail = job.nest.tail;
+      count[loop] = std::min(largest[loop], tiling.loops[loop].count - begin[loop]);
+    const bool at_row_end = begin[0] + count[0] == tiling.loops[0].count;
+    if (count[0] != shape[0] || count[1] != shape[1] || count[2] != shape[2] ||
+        (job.nest.tail && at_row_end != ends_rows)) {
+      shape = count, ends_rows = at_row_end;
+      for (std::size_t at = 0; at < job.stages.size(); ++at)
+        prepare(calls[at], job, job.stages[at], count, at_row_end ? job.nest.tail : 0);
+    }
+    if (const int loop = tiling.seam_loop; loop >= 0) {
+      Block& streamed = calls[job.stages.size() - 1].block;
+      streamed.seam_before = begin[loop] > 0;
+      streamed.seam_after =
+          count[loop] > tiling.extent[loop] ? tiling.extent[loop] * tiling.loops[loop].stride[kTarget] : 0;
+    }
     for (std::size_t level = 0; level < depth; ++level) {
       const bool carries = turn[level] + 1 == tiling.steps[level].loop.count;
       advance(level, carries ? -turn[level] : 1);
       if (!carries) break;
     }
-    tile.ahead = (offset[kSource] - tile.offset[kSource]) / (plan_.source.nibbles ? 2 : 1);
-    for (const Stage& stage : job.stages) run_stage(job, stage, tile);
+    Call* call = calls;
+    for (const Stage& stage : job.stages) {
+      aim(*call, job, stage, here, offset);
+      if (call->block.count[0]) stage.kernel(call->block);
+      ++call;
+    }
   }
 }
 
-void TileRunner::run_stage(const Job& job, const Stage& stage, const Tile& tile) {
-  if (stage.tail == Stage::kOnlyTail && !tile.tail) return;
-  Block block{};
+void TileRunner::prepare(Call& call, const Job& job, const Stage& stage, const PerLoop& count, Index tail) {
+  Block& block = call.block = {};
   for (int loop = 0; loop < kTileLoops; ++loop) {
     const int tile_loop = stage.order[loop];
-    block.count[loop] = tile.count[tile_loop];
+    block.count[loop] = count[tile_loop];
     block.source_step[loop] = stage.from.strides[tile_loop];
     block.target_step[loop] = stage.to.strides[tile_loop];
     if (stage.reads_scales) block.scale_step[loop] = job.tiling.loops[tile_loop].stride[kScale];
   }
   block.pad = pad_;
   block.rounding = plan_.rounding;
-  if (stage.reads_scales) {
-    block.scales = buffers_.scales + tile.offset[kScale];
-    block.zero_points = static_cast<const Byte*>(buffers_.zero_points) + tile.offset[kScale] * (plan_.wide_zero_points ? 8 : 4);
-  }
+  block.sweep = stage.sweep;
+  call.skip = stage.tail == Stage::kOnlyTail ? block.count[0] * stage.to.width : 0;
+  if (stage.tail == Stage::kOnlyTail) block.count[0] = tail;
+  if (stage.tail == Stage::kCarriesTail) block.count[0] += tail;
+  if (stage.tail == Stage::kWritesTail) block.tail = tail;
+  // One element has no step of its own, and kernels for contiguous rows assume theirs.
+  if (block.count[0] == 1 && !block.tail)
+    block.source_step[0] = stage.from.width, block.target_step[0] = stage.to.width;
+  join_rows(block);
+  if (stage.counts_offsets) block.count[0] *= stage.to.width;
 
-  Index target_offset = stage.to.memory == kTargetMemory ? tile.offset[kTarget] : 0;
-  if (stage.tail == Stage::kWritesTail) block.tail = tile.tail;
-  if (stage.tail == Stage::kCarriesTail) block.count[0] += tile.tail;
-  if (stage.tail == Stage::kOnlyTail) target_offset += block.count[0] * stage.to.width, block.count[0] = tile.tail;
   if (stage.to.memory != kTargetMemory) {
-    block.target = scratch(stage.to.memory) + target_offset;
-  } else {
-    block.target = buffers_.target + (target_offset >> plan_.target.nibbles);
-    block.target_half = target_offset & plan_.target.nibbles;
+    block.target = scratch(stage.to.memory) + call.skip;
+    block.may_spill = block.count[2] == 1 || block.target_step[2] > block.target_step[1];
   }
   if (stage.from.memory == kSourceMemory) {
-    block.source = buffers_.source + (tile.offset[kSource] >> plan_.source.nibbles);
-    block.source_half = tile.offset[kSource] & plan_.source.nibbles;
     block.source_end = buffers_.source + buffers_.source_bytes;
-    static const long k = knob("K_AHEAD", 1);
-    block.ahead = tile.ahead * k;
-  } else if (stage.from.memory == kTargetMemory) {
-    block.source = block.target;
-  } else {
+  } else if (stage.from.memory != kTargetMemory) {
     block.source = scratch(stage.from.memory);
     block.source_end = block.source + sizeof scratch_[0];
   }
-  // One element has no step of its own, and kernels for contiguous rows assume theirs.
-  if (block.count[0] == 1 && !block.tail) block.source_step[0] = stage.from.width, block.target_step[0] = stage.to.width;
-  join_rows(block);
-  if (stage.counts_offsets) block.count[0] *= stage.to.width;
-  stage.kernel(block);
+}
+
+void TileRunner::aim(Call& call, const Job& job, const Stage& stage, const Index* here, const Index* next) const {
+  Block& block = call.block;
+  if (stage.to.memory == kTargetMemory) {
+    const Index offset = here[kTarget] + call.skip;
+    block.target = buffers_.target + (offset >> plan_.target.nibbles);
+    block.target_half = offset & plan_.target.nibbles;
+  }
+  if (stage.from.memory == kSourceMemory) {
+    block.source = buffers_.source + (here[kSource] >> plan_.source.nibbles);
+    block.source_half = here[kSource] & plan_.source.nibbles;
+    if (job.prefetches) block.ahead = (next[kSource] - here[kSource]) >> plan_.source.nibbles;
+  } else if (stage.from.memory == kTargetMemory) {
+    block.source = block.target;
+  }
+  if (stage.reads_scales) {
+    block.scales = buffers_.scales + here[kScale];
+    block.zero_points =
+        static_cast<const Byte*>(buffers_.zero_points) + here[kScale] * (plan_.wide_zero_points ? 8 : 4);
+  }
 }
 
 }  // namespace npl

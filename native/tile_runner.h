@@ -1,7 +1,7 @@
 // Walks a job's tiles and calls its stages. One runner serves one thread.
 #pragma once
 
-#include "pipeline.h"
+#include "job.h"
 
 namespace npl {
 
@@ -26,14 +26,16 @@ class TileRunner {
   void run(const Job& job, Index first_tile, Index end_tile);
 
  private:
-  struct Tile {
-    Index offset[kOperands];
-    PerLoop count;
-    Index tail;
-    Index ahead;
+  struct Call {
+    Block block;
+    // From the tile's place in the target to the block's.
+    Index skip;
   };
 
-  void run_stage(const Job& job, const Stage& stage, const Tile& tile);
+  // Sets all that depends on the tile's shape.
+  void prepare(Call& call, const Job& job, const Stage& stage, const PerLoop& count, Index tail);
+  // Sets all that depends on this tile's offsets and the next one's.
+  void aim(Call& call, const Job& job, const Stage& stage, const Index* here, const Index* next) const;
   Byte* scratch(Memory memory) { return scratch_[memory - kScratchA]; }
 
   const Plan& plan_;

@@ -3,13 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "knob.h"
-
 namespace npl {
 namespace {
-
-// Runs this long keep the hardware prefetcher and the write buffers busy.
-constexpr Index kGoodRunBytes = 512;
 
 struct Run {
   Index elements;
@@ -57,8 +52,7 @@ std::array<Loop, kTileLoops> take_tile_loops(std::vector<Loop>& loops, Index tai
   const auto run_bytes = [&](Operand side, Index width, Index row_tail) {
     return width * contiguous_elements(counts, {row.stride[side], rows.stride[side], 0}, width, row_tail);
   };
-  const Index target_run = run_bytes(kTarget, limits.target_width, tail);
-  const bool for_source = run_bytes(kSource, limits.source_width, 0) < target_run && (target_run >= kGoodRunBytes || !transposes);
+  const bool for_source = run_bytes(kSource, limits.source_width, 0) < run_bytes(kTarget, limits.target_width, tail);
   return {row, rows, take_innermost(loops, for_source ? kSource : kTarget)};
 }
 
@@ -77,13 +71,34 @@ PerLoop grown_extent(const Tiling& tiling, Index tail, const TileLimits& limits)
   for (;;) {
     const Run source = run_of(extent, counts, tiling.strides(kSource), limits.source_width, 0);
     const Run target = run_of(extent, counts, tiling.strides(kTarget), limits.target_width, tail);
-    const bool source_first = source.elements * limits.source_width * 4 < target.elements * limits.target_width * knob("K_BIAS", 4);
+    const bool source_first =
+        source.elements * limits.source_width * limits.target_preference < target.elements * limits.target_width;
     const Run &shorter = source_first ? source : target, &longer = source_first ? target : source;
     if (!(grow(shorter.growing_loop) || grow(longer.growing_loop) || grow(0) || grow(1) || grow(2))) return extent;
   }
 }
 
+void add_overlap(Tiling& tiling, Index tail, Index width) {
+  const PerLoop counts = {tiling.loops[0].count, tiling.loops[1].count, tiling.loops[2].count};
+  const int loop = run_of(tiling.extent, counts, tiling.strides(kTarget), width, tail).growing_loop;
+  if (loop < 0 || tiling.loops[loop].stride[kTarget] <= 0) return;
+  const Index stride = tiling.loops[loop].stride[kTarget], overlap = (kCacheLine - 1 + stride - 1) / stride;
+  if (4 * overlap <= tiling.extent[loop]) tiling.seam_loop = loop, tiling.overlap = overlap;
+}
+
 }  // namespace
+
+bool crowds_cache(const PerLoop& extent, const PerLoop& strides) {
+  constexpr Index kSets = 64, kWays = 8;
+  for (int loop = 0; loop < kTileLoops; ++loop) {
+    const Index stride = std::abs(strides[loop]);
+    if (stride <= kCacheLine) continue;
+    Index lines_in_set[kSets] = {};
+    for (Index turn = 0; turn < std::min(extent[loop], kSets * kWays); ++turn)
+      if (++lines_in_set[turn * (stride % (kSets * kCacheLine)) / kCacheLine % kSets] >= kWays) return true;
+  }
+  return false;
+}
 
 Index contiguous_elements(const PerLoop& extent, const PerLoop& strides, Index width, Index tail) {
   return run_of(extent, extent, strides, width, tail).elements;
@@ -94,6 +109,7 @@ Tiling tile(const Nest& nest, const TileLimits& limits) {
   std::vector<Loop> outer = nest.loops;
   tiling.loops = take_tile_loops(outer, nest.tail, limits);
   tiling.extent = grown_extent(tiling, nest.tail, limits);
+  if (limits.streams) add_overlap(tiling, nest.tail, limits.target_width);
   for (int loop = 0; loop < kTileLoops; ++loop) {
     const Index extent = tiling.extent[loop];
     Loop step = tiling.loops[loop];
@@ -103,7 +119,8 @@ Tiling tile(const Nest& nest, const TileLimits& limits) {
     tiling.steps.push_back({step, loop});
   }
   for (const Loop& loop : outer) tiling.steps.push_back({loop, -1});
-  const Operand side = limits.follow_source ? kSource : kTarget;
+  // Stores can wait in buffers but loads cannot, so tiles follow the source wherever there is one.
+  const Operand side = limits.source_width ? kSource : kTarget;
   std::stable_sort(tiling.steps.begin(), tiling.steps.end(), [=](const TileStep& a, const TileStep& b) {
     return std::abs(a.loop.stride[side]) < std::abs(b.loop.stride[side]);
   });

@@ -26,6 +26,15 @@ struct Tiling {
   // Fastest first.
   std::vector<TileStep> steps;
   Index tiles;
+  // Along `seam_loop`, a tile also makes the first `overlap` turns of the next, to finish its last cache line.
+  int seam_loop = -1;
+  Index overlap = 0;
+
+  PerLoop extent_with_overlap() const {
+    PerLoop larger = extent;
+    if (overlap) larger[seam_loop] += overlap;
+    return larger;
+  }
 
   PerLoop strides(Operand operand) const {
     return {loops[0].stride[operand], loops[1].stride[operand], loops[2].stride[operand]};
@@ -36,11 +45,15 @@ struct TileLimits {
   Index source_width, target_width;
   // Elements in a tile, row tails included.
   Index elements;
-  // Go from tile to tile in the source's order rather than the target's.
-  bool follow_source;
+  // How many times as long as the source's runs the target's should be.
+  Index target_preference;
+  bool streams;
 };
 
 Tiling tile(const Nest& nest, const TileLimits& limits);
+
+// Whether more of a tile's runs fall into one set of the first-level cache than it has ways.
+bool crowds_cache(const PerLoop& extent, const PerLoop& strides);
 
 // How many elements of a tile lie next to one another, where each takes `width` and rows have a `tail`.
 Index contiguous_elements(const PerLoop& extent, const PerLoop& strides, Index width, Index tail = 0);

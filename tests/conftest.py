@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from npulayout.cli.app import run
 from npulayout.core import engine as engines
-from npulayout.core.transfer import forget_plans
+from npulayout.core.jobs import forget_plans
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

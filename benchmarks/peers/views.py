@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from npulayout.core.transfer import pack_plan
+from npulayout.core.jobs import pack_plan
 
 
 class Pair(NamedTuple):

@@ -48,7 +48,13 @@ Index lay_out(Random& random, Nest& nest, Operand side, const std::vector<int>& 
 
 Trial random_trial(Random& random) {
   const Type from = Type(random() % kTypeCount), to = chance(random, 50) ? from : Type(random() % kTypeCount);
-  Plan plan{random_side(random, from), random_side(random, to), {}, false, random() % 8, Scaling::kNone, false,
+  Plan plan{random_side(random, from),
+            random_side(random, to),
+            {},
+            false,
+            random() % 8,
+            Scaling::kNone,
+            false,
             {chance(random, 30), chance(random, 30), chance(random, 30), chance(random, 30)}};
   if (from != to && from != kBool && to != kBool && chance(random, 60))
     plan.scaling = chance(random, 50) ? Scaling::kQuantise : Scaling::kDequantise;
@@ -66,8 +72,11 @@ Trial random_trial(Random& random) {
   const Index entries = lay_out(random, nest, kScale, order, 1);
   plan.nests = {nest};
 
-  Trial trial{plan, std::vector<Byte>(plan.source.nibbles ? (source_size + 1) / 2 : source_size),
-              plan.target.nibbles ? (target_size + 1) / 2 : target_size, {}, {}};
+  Trial trial{plan,
+              std::vector<Byte>(plan.source.nibbles ? (source_size + 1) / 2 : source_size),
+              plan.target.nibbles ? (target_size + 1) / 2 : target_size,
+              {},
+              {}};
   for (Byte& byte : trial.source) byte = Byte(random());
   // Random bits are nearly all huge or tiny floats, so most of these are quarters, which include ties.
   for (std::size_t at = 0; from == kFloat32 && at < trial.source.size(); at += sizeof(float)) {
@@ -85,7 +94,8 @@ std::vector<Byte> result(const Trial& trial, const KernelSet& kernels, bool stre
   std::vector<Byte> target(trial.target_bytes, 0xA5);
   Program(trial.plan, kernels, streams ? 0 : -1)
       .run({trial.source.data(), Index(trial.source.size()), target.data(), trial.target_bytes, trial.scales.data(),
-            trial.zero_points.data(), Index(trial.scales.size())}, 1);
+            trial.zero_points.data(), Index(trial.scales.size())},
+           1);
   return target;
 }
 
@@ -126,7 +136,8 @@ int main(int argc, char** argv) {
     const std::vector<Byte> expected = comparable(trial.plan, result(trial, kernels_scalar, false));
     for (const KernelSet* set : sets) {
       const bool same = comparable(trial.plan, result(trial, *set, seed % 3 == 0)) == expected;
-      if (same) ++passed;
+      if (same)
+        ++passed;
       else if (++failed <= 20)
         std::printf("%s differs on seed %ld, %s to %s\n", set->name, seed, kTypes[trial.plan.source.type].name,
                     kTypes[trial.plan.target.type].name);

@@ -1,6 +1,6 @@
 // One codec per element type: a vector of it to float32, and back.
 //
-// `encode` takes floats that are already within [kLow, kHigh] and not NaN if the codec is kInteger.
+// The `encode` of an integer type takes floats that have passed `bounded`, and no NaN.
 #pragma once
 
 #include "../element.h"
@@ -30,9 +30,7 @@ struct Integer {
 
   static NPL_INLINE void encode(Byte* to, Floats values) {
     if constexpr (Bits == 32) {
-      // kHigh rounds up to 2**31, which is one too many.
-      const Ints at_top = values >= kHigh;
-      store(to, truncated((Floats)((Ints)values & ~at_top)) | (at_top & INT32_MAX));
+      store(to, truncated_and_saturated(values));
     } else {
       store_narrowed<T>(to, codes(values));
     }
@@ -119,28 +117,50 @@ struct Half : Minifloat<5, 10, 0x7BFF, 0x7C00, 0x7E00> {
   }
 #elif defined(NPL_AVX2)
   static NPL_INLINE Floats decode(const Byte* from) { return _mm256_cvtph_ps(load<__m128i>(from)); }
-  static NPL_INLINE void encode(Byte* to, Floats values) { store(to, _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT)); }
+  static NPL_INLINE void encode(Byte* to, Floats values) {
+    store(to, _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
+  }
 #elif defined(NPL_NEON)
   static NPL_INLINE Floats decode(const Byte* from) { return (Floats)vcvt_f32_f16(load<float16x4_t>(from)); }
   static NPL_INLINE void encode(Byte* to, Floats values) { store(to, vcvt_f16_f32((float32x4_t)values)); }
 #endif
 };
 
-template <int T> struct Codec;
-template <> struct Codec<kBool> : Boolean {};
-template <> struct Codec<kInt4> : Integer<std::int8_t, 4> {};
-template <> struct Codec<kUint4> : Integer<std::uint8_t, 4> {};
-template <> struct Codec<kInt8> : Integer<std::int8_t> {};
-template <> struct Codec<kUint8> : Integer<std::uint8_t> {};
-template <> struct Codec<kInt16> : Integer<std::int16_t> {};
-template <> struct Codec<kUint16> : Integer<std::uint16_t> {};
-template <> struct Codec<kInt32> : Integer<std::int32_t> {};
-template <> struct Codec<kFloat4> : Minifloat<2, 1, 0x7, 0x7, 0> {};
-template <> struct Codec<kFloat8E4M3> : Minifloat<4, 3, 0x7E, 0x7F, 0x7F> {};
-template <> struct Codec<kFloat8E5M2> : Minifloat<5, 2, 0x7B, 0x7C, 0x7E> {};
-template <> struct Codec<kFloat16> : Half {};
-template <> struct Codec<kBfloat16> : Bfloat {};
-template <> struct Codec<kFloat32> : Single {};
+template <class To>
+NPL_INLINE Floats bounded(Floats values) {
+  return To::kInteger && To::kBytes == 4 ? values : clamped(values, To::kLow, To::kHigh);
+}
+
+template <int T>
+struct Codec;
+template <>
+struct Codec<kBool> : Boolean {};
+template <>
+struct Codec<kInt4> : Integer<std::int8_t, 4> {};
+template <>
+struct Codec<kUint4> : Integer<std::uint8_t, 4> {};
+template <>
+struct Codec<kInt8> : Integer<std::int8_t> {};
+template <>
+struct Codec<kUint8> : Integer<std::uint8_t> {};
+template <>
+struct Codec<kInt16> : Integer<std::int16_t> {};
+template <>
+struct Codec<kUint16> : Integer<std::uint16_t> {};
+template <>
+struct Codec<kInt32> : Integer<std::int32_t> {};
+template <>
+struct Codec<kFloat4> : Minifloat<2, 1, 0x7, 0x7, 0> {};
+template <>
+struct Codec<kFloat8E4M3> : Minifloat<4, 3, 0x7E, 0x7F, 0x7F> {};
+template <>
+struct Codec<kFloat8E5M2> : Minifloat<5, 2, 0x7B, 0x7C, 0x7E> {};
+template <>
+struct Codec<kFloat16> : Half {};
+template <>
+struct Codec<kBfloat16> : Bfloat {};
+template <>
+struct Codec<kFloat32> : Single {};
 
 }  // namespace
 }  // namespace npl

@@ -40,8 +40,8 @@ struct RowScales {
 
 // A ragged end is one more vector that overlaps the one before. A row shorter than that is copied aside.
 template <class From, class To, Scales Kind, class Operation>
-NPL_INLINE void convert_row(const Byte* source, Byte* target, Index count, Index ahead,
-                            const RowScales<Kind>& scales, Operation operation) {
+NPL_INLINE void convert_row(const Byte* source, Byte* target, Index count, Index ahead, const RowScales<Kind>& scales,
+                            Operation operation) {
   const auto converted = [&](Index i) __attribute__((always_inline)) {
     return operation(From::decode(source + i * From::kBytes), scales.at(i));
   };
@@ -54,17 +54,21 @@ NPL_INLINE void convert_row(const Byte* source, Byte* target, Index count, Index
   }
   constexpr Index group = kGroup * kLanes;
   Index i = 0;
-  for (; i + group <= count; i += group) {
-    for (int line = 0; line < group * From::kBytes; line += kCacheLine) prefetch(source + i * From::kBytes + line, ahead);
+  for (; count >= group && i + group / 2 < count; i += group) {
+    i = least(i, count - group);
+    for (int line = 0; ahead && line < group * From::kBytes; line += kCacheLine)
+      prefetch(source + i * From::kBytes + line, ahead);
     if constexpr (To::kInteger && To::kBytes == 1) {
-      To::encode_bytes(target + i, {converted(i), converted(i + kLanes), converted(i + 2 * kLanes), converted(i + 3 * kLanes)});
+      To::encode_bytes(target + i,
+                       {converted(i), converted(i + kLanes), converted(i + 2 * kLanes), converted(i + 3 * kLanes)});
     } else {
-      NPL_UNROLL for (Index at = 0; at < group; at += kLanes) To::encode(target + (i + at) * To::kBytes, converted(i + at));
+      NPL_UNROLL
+      for (Index at = 0; at < group; at += kLanes) To::encode(target + (i + at) * To::kBytes, converted(i + at));
     }
   }
   for (; i < count; i += kLanes) {
     const Index at = least(i, count - kLanes);
-    prefetch(source + at * From::kBytes, ahead);
+    if (ahead) prefetch(source + at * From::kBytes, ahead);
     To::encode(target + at * To::kBytes, converted(at));
   }
 }
@@ -77,8 +81,8 @@ void convert_rows(const Block& shared, Operation operation) {
     for (Index j = 0; j < block.count[1]; ++j) {
       const Index entry = Kind == Scales::kNone ? 0 : k * block.scale_step[2] + j * block.scale_step[1];
       convert_row<From, To>(block.source + k * block.source_step[2] + j * block.source_step[1],
-                            block.target + k * block.target_step[2] + j * block.target_step[1], block.count[0], block.ahead,
-                            RowScales<Kind>(block.scales + entry, zero_points + entry), operation);
+                            block.target + k * block.target_step[2] + j * block.target_step[1], block.count[0],
+                            block.ahead, RowScales<Kind>(block.scales + entry, zero_points + entry), operation);
     }
   }
 }
@@ -141,9 +145,8 @@ template <class To>
 void encode(const Block& block) {
   if (!To::kInteger && !block.rounding.saturate)
     return convert_rows<Single, To, Scales::kNone>(block, [](Floats values, Scale) { return values; });
-  convert_rows<Single, To, Scales::kNone>(block, [](Floats values, Scale) {
-    return clamped(To::kInteger ? without_nan(values) : values, To::kLow, To::kHigh);
-  });
+  convert_rows<Single, To, Scales::kNone>(
+      block, [](Floats values, Scale) { return bounded<To>(To::kInteger ? without_nan(values) : values); });
 }
 
 template <class From>
@@ -156,12 +159,12 @@ template <class To>
 NPL_INLINE Floats quantised(Floats values, Scale by, Rounding rounding) {
   Floats scaled = rounding.multiply ? values * by.scale : values / by.scale;
   // Subtracting keeps the sign of a zero.
-  if (!To::kInteger) return clamped(scaled - (0.0f - by.zero_point), To::kLow, To::kHigh);
+  if (!To::kInteger) return bounded<To>(scaled - (0.0f - by.zero_point));
   scaled = without_nan(scaled);
   if (rounding.zero_point_first) scaled += by.zero_point;
   scaled = rounding.ties_away ? round_ties_away(scaled) : round_to_even(scaled);
   if (!rounding.zero_point_first) scaled += by.zero_point;
-  return clamped(scaled, To::kLow, To::kHigh);
+  return bounded<To>(scaled);
 }
 
 constexpr Rounding kByMultiplying{false, false, false, true};
@@ -173,7 +176,8 @@ void quantise(const Block& block) {
   // The usual roundings of the usual types get loops with no branches; more would only slow the build.
   if constexpr (std::is_same_v<To, Codec<kInt8>> || std::is_same_v<To, Codec<kUint8>>)
     if (rounding.multiply && !rounding.ties_away && !rounding.zero_point_first)
-      return convert_scaled<Single, To>(block, [](Floats values, Scale by) { return quantised<To>(values, by, kByMultiplying); });
+      return convert_scaled<Single, To>(
+          block, [](Floats values, Scale by) { return quantised<To>(values, by, kByMultiplying); });
   if constexpr (To::kInteger)
     if (!rounding.multiply && !rounding.ties_away && !rounding.zero_point_first)
       return convert_scaled<Single, To>(block, [](Floats values, Scale by) { return quantised<To>(values, by, {}); });

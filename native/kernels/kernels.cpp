@@ -14,9 +14,18 @@ namespace {
 
 template <int... T>
 constexpr KernelSet kernel_set(std::integer_sequence<int, T...>) {
-  return {NPL_NAME(NPL_SET), {move<1>, move<2>, move<4>, move<8>}, fill, stream, fence,
-          split_nibbles, join_nibbles, fill_nibbles,
-          {decode<Codec<T>>...}, {encode<Codec<T>>...}, {dequantise<Codec<T>>...}, {quantise<Codec<T>>...}};
+  return {NPL_NAME(NPL_SET),
+          {move<1>, move<2>, move<4>, move<8>},
+          fill,
+          stream,
+          fence,
+          split_nibbles,
+          join_nibbles,
+          fill_nibbles,
+          {decode<Codec<T>>...},
+          {encode<Codec<T>>...},
+          {dequantise<Codec<T>>...},
+          {quantise<Codec<T>>...}};
 }
 
 }  // namespace

@@ -44,6 +44,20 @@ NPL_INLINE Floats clamped(Floats values, float low, float high) {
 #endif
 }
 
+NPL_INLINE Ints truncated_and_saturated(Floats values) {
+  // x86 gives the lowest integer for any overflow, and the highest is its complement.
+  [[maybe_unused]] const Ints too_high = values >= 0x1p31f;
+#if defined(NPL_AVX2)
+  return (Ints)_mm256_cvttps_epi32(values) ^ too_high;
+#elif defined(NPL_SSE2)
+  return (Ints)_mm_cvttps_epi32(values) ^ too_high;
+#elif defined(NPL_NEON)
+  return (Ints)vcvtq_s32_f32((float32x4_t)values);
+#else
+  return truncated(clamped(values, -0x1p31f, 0x1.fffffep30f)) | (too_high & INT32_MAX);
+#endif
+}
+
 NPL_INLINE Floats round_to_even(Floats values) {
 #if defined(NPL_AVX2)
   return _mm256_round_ps(values, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
@@ -103,7 +117,8 @@ NPL_INLINE void store_narrowed(Byte* to, Ints values) {
     // The packing instructions saturate as signed, so the top bit of a 16-bit value is made a sign.
     if (sizeof(T) == 2 && !is_signed) values = (Ints)((Words)values << 16) >> 16;
 #if defined(NPL_AVX2)
-    __m128i packed = _mm_packs_epi32(_mm256_castsi256_si128((__m256i)values), _mm256_extracti128_si256((__m256i)values, 1));
+    __m128i packed =
+        _mm_packs_epi32(_mm256_castsi256_si128((__m256i)values), _mm256_extracti128_si256((__m256i)values, 1));
 #else
     __m128i packed = _mm_packs_epi32((__m128i)values, (__m128i)values);
 #endif

@@ -17,8 +17,8 @@ template <int Width>
 void gather(const Block& block) {
   const Index count = block.count[0], source_step = block.source_step[0], target_step = block.target_step[0];
   each_row(block, [=](const Byte* source, Byte* target) {
-    _Pragma("GCC unroll 4") for (Index i = 0; i < count; ++i)
-      copy_fixed<Width>(source + i * source_step, target + i * target_step);
+    _Pragma("GCC unroll 4")
+    for (Index i = 0; i < count; ++i) copy_fixed<Width>(source + i * source_step, target + i * target_step);
   });
   fill_tails<Width>(block);
 }
@@ -41,8 +41,9 @@ inline Block part(Block block, int loop, Index first, Index count) {
 
 template <int Width>
 Plane plane_of(const Block& block) {
-  return {block.source, block.target, block.count[0], block.count[0] + block.tail, block.count[1],
-          block.source_step[0], block.target_step[1], block.pad, block.ahead};
+  return {block.source,   block.target,         block.count[0],       block.count[0] + block.tail,
+          block.count[1], block.source_step[0], block.target_step[1], block.pad,
+          block.ahead};
 }
 
 template <int Width>
@@ -55,8 +56,10 @@ void transpose_squares(const Block& block) {
   using Wide = Squares<Width, kMoveBytes, true>;
   using Tall = Squares<Width, kMoveBytes, false>;
   const Plane plane = plane_of<Width>(block);
-  if (plane.padded_columns >= Wide::kColumns) return Wide::transpose(plane, block);
-  if (plane.rows >= Tall::kRows) return Tall::transpose(plane, block);
+  const bool tall_fits = plane.rows >= Tall::kRows,
+             prefers_tall = block.sweep == Sweep::kAlongFewColumns && Wide::kColumns > 8;
+  if (plane.padded_columns >= Wide::kColumns && !(tall_fits && prefers_tall)) return Wide::transpose(plane, block);
+  if (tall_fits) return Tall::transpose(plane, block);
   Squares<Width, kLaneBytes, true>::transpose(plane, block);
 }
 
@@ -71,7 +74,7 @@ bool transpose(const Block& block) {
     if (can_read(block, block.source_step[0])) pixels = pixel_kernel<Width, false>(block.source_step[0]);
   if (pixels) return each_plane<Width>(block, pixels), true;
 
-  if (row_bytes >= kLaneBytes) {
+  if (row_bytes >= kLaneBytes || block.may_spill) {
     if (rows < side && !can_read(block, kLaneBytes)) return false;
     return transpose_squares<Width>(block), true;
   }
@@ -86,8 +89,9 @@ bool transpose(const Block& block) {
 template <int Width>
 void move(const Block& block) {
   if (kScalar || block.target_step[0] != Width) return gather<Width>(block);
-  if (block.source_step[1] == Width && (block.source_step[0] != Width || block.count[0] == 1))
-    if (transpose<Width>(block)) return;
+  if constexpr (!kScalar)
+    if (block.source_step[1] == Width && (block.source_step[0] != Width || block.count[0] == 1))
+      if (transpose<Width>(block)) return;
   if (block.source_step[0] != Width) return gather<Width>(block);
   copy_rows(block, block.count[0] * Width);
   fill_tails<Width>(block);

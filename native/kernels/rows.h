@@ -34,13 +34,13 @@ inline void copy_rows(const Block& block, Index bytes) {
     const Index last = bytes - size;
     if (last == 0)
       return each_row(block, [=](const Byte* source, Byte* target) {
-        prefetch(source, ahead);
+        if (ahead) prefetch(source, ahead);
         copy_fixed<size>(source, target);
       });
     each_row(block, [=](const Byte* source, Byte* target) {
       Index at = 0;
       do {
-        prefetch(source + at, ahead);
+        if (ahead) prefetch(source + at, ahead);
         copy_fixed<size>(source + at, target + at);
       } while (size == kCacheLine && (at += size) < last);
       copy_fixed<size>(source + last, target + last);
@@ -80,15 +80,20 @@ NPL_INLINE void stream_line(const Byte* source, Byte* target) {
 
 // Whole cache lines go straight to memory, which spares reading each one in first.
 inline void stream(const Block& block) {
-  const Index bytes = block.count[0], ahead = block.ahead;
+  const Index bytes = block.count[0], ahead = block.ahead, seam_after = block.seam_after;
+  const bool seam_before = block.seam_before;
   each_row(block, [=](const Byte* source, Byte* target) {
-    Index at = least(-reinterpret_cast<std::uintptr_t>(target) % kCacheLine, bytes);
-    if (at) __builtin_memcpy(target, source, at);
-    for (; at + kCacheLine <= bytes; at += kCacheLine) {
-      prefetch(source + at, ahead);
+    const auto next_line = [=](Index at) {
+      return least(at + -(reinterpret_cast<std::uintptr_t>(target) + at) % kCacheLine, bytes);
+    };
+    Index at = next_line(0);
+    const Index end = seam_after ? next_line(seam_after) : bytes;
+    if (at && !seam_before) __builtin_memcpy(target, source, at);
+    for (; at + kCacheLine <= end; at += kCacheLine) {
+      if (ahead) prefetch(source + at, ahead);
       stream_line(source + at, target + at);
     }
-    if (at < bytes) __builtin_memcpy(target + at, source + at, bytes - at);
+    if (at < end) __builtin_memcpy(target + at, source + at, end - at);
   });
 }
 

@@ -38,9 +38,9 @@ template <class T, int Count>
 using Vector = typename VectorOf<T, Count>::type;
 
 template <int Bytes>
-using Unsigned = std::conditional_t<Bytes == 1, std::uint8_t,
-                 std::conditional_t<Bytes == 2, std::uint16_t,
-                 std::conditional_t<Bytes == 4, std::uint32_t, std::uint64_t>>>;
+using Unsigned = std::conditional_t<
+    Bytes == 1, std::uint8_t,
+    std::conditional_t<Bytes == 2, std::uint16_t, std::conditional_t<Bytes == 4, std::uint32_t, std::uint64_t>>>;
 template <int Width, int Bytes>
 using Elements = Vector<Unsigned<Width>, Bytes / Width>;
 

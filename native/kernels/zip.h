@@ -24,12 +24,14 @@ NPL_INLINE void zip_rounds(V (&registers)[Registers]) {
   if constexpr (Rounds > 0) {
     constexpr int width = sizeof(registers[0][0]), per_lane = kLaneBytes / width, count = sizeof(V) / width;
     V zipped[Registers];
-    NPL_UNROLL for (int r = 0; r < Registers / 2; ++r) {
+    NPL_UNROLL
+    for (int r = 0; r < Registers / 2; ++r) {
       zipped[2 * r] = shuffle<Zip<per_lane, count, 0>>(registers[r], registers[r + Registers / 2]);
       zipped[2 * r + 1] = shuffle<Zip<per_lane, count, 1>>(registers[r], registers[r + Registers / 2]);
     }
     zip_rounds<Rounds - 1>(zipped);
-    NPL_UNROLL for (int r = 0; r < Registers; ++r) registers[r] = zipped[r];
+    NPL_UNROLL
+    for (int r = 0; r < Registers; ++r) registers[r] = zipped[r];
   }
 }
 

@@ -67,12 +67,11 @@ def pack(
     if type(layout) is not Layout or description:
         if isinstance(layout, PlanarLayout) and not description:
             return planar_transfer.pack(array, layout, quant, out, threads, pad, saturate)
-        array = as_array(array)
-        layout = _layout_of(array, layout, quant, **description)
+        array, layout = _described(array, layout, quant, **description)
     return transfer.pack(array, layout, quant, out, threads, pad, saturate)
 
 
-def _layout_of(array: Array, name: Any, quant: Quant | None, **description: Any) -> Layout:
+def _described(tensor: Any, name: Any, quant: Quant | None, **description: Any) -> tuple[Array, Layout]:
     if isinstance(name, Layout | PlanarLayout):
         raise LayoutError(f"{', '.join(description)} can go only with a format's name, not with a Layout.")
     if description.get("axes") is None and is_plain(name):
@@ -83,12 +82,15 @@ def _layout_of(array: Array, name: Any, quant: Quant | None, **description: Any)
     dtype = description.pop("dtype", None)
     if dtype is None and quant is not None:
         raise LayoutError("Quantising needs the stored type. Give it, for example as dtype='int8'.")
-    built = layout(name, array.shape, array.dtype if dtype is None else dtype, **description)
-    if not isinstance(built, Layout):
-        raise LayoutError(
-            f"{name} has planes. Make it with layout({name!r}, ...), and pack a tuple of planes."
-        )
-    return built
+    if not isinstance(tensor, tuple) or len({getattr(each, "shape", ()) for each in tensor}) < 2:
+        array = as_array(tensor)
+        built = layout(name, array.shape, array.dtype if dtype is None else dtype, **description)
+        if isinstance(built, Layout):
+            return array, built
+    raise LayoutError(
+        "Planes are packed from a tuple, with a layout rather than a name: "
+        "pack((y, uv), layout('NV12', (1, 3, height, width), 'uint8'))."
+    )
 
 
 @overload

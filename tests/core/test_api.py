@@ -9,7 +9,7 @@ import pytest
 
 import npulayout as nl
 from npulayout.core.dtypes import resolve_dtype
-from npulayout.core.transfer import pack_plan
+from npulayout.core.jobs import pack_plan
 
 J6 = nl.strided((1, 64, 112, 10), "int32", (458752, 7168, 64, 4))
 

@@ -53,6 +53,7 @@ ONES = np.ones((2, 3), np.float32)
         (lambda: nl.pack(ONES, SMALL, quant=nl.Quant([1, 2, 3])), "need an axis"),
         (lambda: nl.pack(ONES, SMALL, quant=nl.Quant([1, 2, 3], axis=2)), "no axis 2"),
         (lambda: nl.pack(np.ones((1, 2, 3, 4)), "NHWC"), "axes="),
+        (lambda: nl.pack((ONES, ONES[0]), "NV12"), "with a layout rather than a name"),
         (lambda: nl.pack(ONES, "FRACTAL_NZ", quant=nl.Quant(1)), "dtype="),
         (lambda: nl.pack(ONES, nl.strided((2, 3), "int8", (2**52, 1))), "Cannot allocate"),
         (lambda: nl.convert(bytes(6), SMALL, nl.layout("ND", (3, 2), "int8")), "lengths differ"),

@@ -11,6 +11,7 @@ from npulayout.core.buffers import allocate, as_array, as_bytes
 from npulayout.core.dtypes import UINT8, Array
 from npulayout.core.errors import AssumptionWarning, DataError, LayoutError
 from npulayout.core.layout import Layout
+from npulayout.core.pad_value import check_padding_can_be_kept
 from npulayout.core.quant import Quant
 from npulayout.formats.planar import PlanarLayout, check_any_length
 
@@ -99,7 +100,7 @@ def _targets(
         pairs = zip(_each(out, layout), layout.buffers, strict=True)
         targets = [(transfer.writable_bytes(each, plane.nbytes), plane) for each, plane in pairs]
     else:
-        transfer.check_padding_can_be_kept(pad, out)
+        check_padding_can_be_kept(pad, out)
         memory = (
             allocate((layout.nbytes,), UINT8) if out is None else transfer.writable_bytes(out, layout.nbytes)
         )
