@@ -8,7 +8,9 @@ from support.jobs import die_on_thirteen, square_unless_seven
 
 
 @pytest.mark.parametrize(
-    "where", [{"workers": 1}, {"workers": 2}, {"executor": ThreadPoolExecutor(3)}], ids=str
+    "where",
+    [{"workers": 1}, {"workers": 2}, {"executor": ThreadPoolExecutor(3)}],
+    ids=lambda each: " ".join(each),
 )
 def test_outcomes_come_in_order_and_failures_stop_nothing(where):
     outcomes = list(run_each(square_unless_seven, range(1, 200), **where))

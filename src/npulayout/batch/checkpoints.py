@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from npulayout import api
 from npulayout.batch.records import Record, read_records, with_records
-from npulayout.core.dtypes import UINT8, Array, Dtype, bits
+from npulayout.core.dtypes import UINT8, Array, Dtype, bits, dtype_name
 from npulayout.core.errors import FileError, nearest
 from npulayout.core.layout import Layout
 from npulayout.core.shapes import Shape
@@ -99,7 +99,7 @@ def unpack_checkpoint(
 
 
 def _entry(name: str, shape: Shape, dtype: Dtype) -> Entry:
-    return Entry(name, TYPE_CODES[dtype], shape, math.prod(shape) * dtype.itemsize)
+    return Entry(name, TYPE_CODES[dtype_name(dtype)], shape, math.prod(shape) * dtype.itemsize)
 
 
 def _rewrite(

@@ -6,7 +6,7 @@ from typing import Any
 
 from npulayout import api
 from npulayout.batch.folders import Done, Task
-from npulayout.core.dtypes import DTYPES, Array, Dtype
+from npulayout.core.dtypes import Array, Dtype, is_storable
 from npulayout.core.errors import Error
 from npulayout.core.layout import Layout
 from npulayout.readers.arrays.mapped import MAP_FROM, write_file
@@ -17,7 +17,6 @@ from npulayout.readers.dump.outputs import tensor_label
 
 # What CANN and users leave beside the dumps: mapping.csv, statistics, graphs, goldens, earlier results.
 _COMPANIONS = (".csv", ".json", ".txt", ".log", ".md", ".npy", ".npz", ".pbtxt")
-_ENGINE_TYPES = frozenset(DTYPES.values())
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,12 @@ class UnpackDump:
             write_file(path, b"", part.data, source)
             return ()
         dtype = part.dtype if self.out_dtype is None else self.out_dtype
-        if reading and reading.layout.nbytes >= MAP_FROM and part.dtype in _ENGINE_TYPES:
+        if (
+            reading
+            and reading.layout.nbytes >= MAP_FROM
+            and part.dtype is not None
+            and is_storable(part.dtype)
+        ):
             layout = reading.layout
             with writing_array(path, layout.shape, dtype, [source], quiet=True) as out:
                 api.unpack(

@@ -1,9 +1,10 @@
 """The element types that can be stored, and the ways in which SDKs spell them."""
 
 import re
+from collections.abc import Iterator, Mapping
+from functools import cache, lru_cache
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from npulayout.core.errors import DtypeError, nearest
@@ -32,13 +33,42 @@ _SPELLINGS = {
     "float64": "fp64 f64 double",
 }
 
-DTYPES: dict[str, Dtype] = {name: np.dtype(getattr(ml_dtypes, name, name)) for name in _SPELLINGS}
+_NOT_IN_NUMPY = ("int4", "uint4", "float4_e2m1fn", "float8_e4m3fn", "float8_e5m2", "bfloat16")
+
+
+def _ml_dtypes() -> Any:
+    """Imported only when one of its types is met: some releases take six times as long to load as NumPy."""
+    import ml_dtypes
+
+    return ml_dtypes
+
+
+@cache
+def numpy_dtype(name: str) -> Dtype:
+    """The type of this name in NumPy or in ml_dtypes, whether or not it can be stored."""
+    dtype: Dtype = np.dtype(name if name in np.sctypeDict else getattr(_ml_dtypes(), name))
+    return dtype
+
+
+class _ByName(Mapping[str, Dtype]):
+    def __getitem__(self, name: str) -> Dtype:
+        if name not in _SPELLINGS:
+            raise KeyError(name)
+        return numpy_dtype(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_SPELLINGS)
+
+    def __len__(self) -> int:
+        return len(_SPELLINGS)
+
+
+DTYPES: Mapping[str, Dtype] = _ByName()
 FLOAT32 = DTYPES["float32"]
 UINT8 = DTYPES["uint8"]
 
-_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 _BY_SPELLING = {
-    spelling.replace("_", ""): DTYPES[name]
+    spelling.replace("_", ""): name
     for name, others in _SPELLINGS.items()
     for spelling in (name, *others.split())
 }
@@ -68,9 +98,9 @@ def resolve_dtype(spec: Any) -> Dtype:
         raise DtypeError(f"{spec!r} is not an element type. Use one of {', '.join(DTYPES)}.")
     if not dtype.isnative:
         raise DtypeError(f"{dtype} is big-endian, but NPU buffers are little-endian. Use {dtype.name}.")
-    if dtype not in _NAMES:
+    if not is_storable(dtype):
         raise DtypeError(f"Elements of type {dtype} cannot be stored. Use one of {', '.join(DTYPES)}.")
-    return DTYPES[_NAMES[dtype]]
+    return DTYPES[dtype_name(dtype)]
 
 
 def _from_spelling(text: str) -> Dtype:
@@ -84,33 +114,43 @@ def _from_spelling(text: str) -> Dtype:
         raise DtypeError(
             f"Unknown element type {text!r}.{nearest(text, DTYPES)} The types are {', '.join(DTYPES)}."
         )
-    return _BY_SPELLING[bare]
+    return DTYPES[_BY_SPELLING[bare]]
 
 
+@lru_cache(maxsize=256)
 def dtype_name(dtype: Dtype) -> str:
-    """The key of `dtype` in DTYPES; much quicker than `dtype.name`."""
-    return _NAMES[dtype]
+    """Much quicker than `dtype.name`."""
+    return dtype.name
+
+
+def is_storable(dtype: Dtype) -> bool:
+    return dtype.isnative and dtype_name(dtype) in _SPELLINGS
+
+
+def float_facts(dtype: Dtype) -> Any:
+    """The `finfo` of any float type."""
+    return (_ml_dtypes() if dtype_name(dtype) in _NOT_IN_NUMPY else np).finfo(dtype)
 
 
 def bits(dtype: Dtype) -> int:
     """Bits per element in a device buffer. NumPy arrays spend a whole byte on a 4-bit value."""
-    return 4 if _NAMES[dtype] in ("int4", "uint4", "float4_e2m1fn") else 8 * dtype.itemsize
+    return 4 if dtype_name(dtype) in ("int4", "uint4", "float4_e2m1fn") else 8 * dtype.itemsize
 
 
 def is_integer(dtype: Dtype) -> bool:
-    return "int" in _NAMES[dtype]
+    return "int" in dtype_name(dtype)
 
 
 def is_float(dtype: Dtype) -> bool:
-    return "float" in _NAMES[dtype]
+    return "float" in dtype_name(dtype)
 
 
 def value_range(dtype: Dtype) -> tuple[int, int] | tuple[float, float]:
     """The lowest and highest finite values."""
     if is_float(dtype):
-        highest = float(ml_dtypes.finfo(dtype).max)
+        highest = float(float_facts(dtype).max)
         return -highest, highest
     if is_integer(dtype):
-        limits = ml_dtypes.iinfo(dtype)
+        limits = (_ml_dtypes() if bits(dtype) == 4 else np).iinfo(dtype)
         return int(limits.min), int(limits.max)
     return 0, 1

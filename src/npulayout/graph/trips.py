@@ -57,5 +57,5 @@ def _undoes(kind: str | None, first: Sides, second: Sides, adjacent: bool) -> bo
     if (first[0].dtype, first[1].dtype) != (second[1].dtype, second[0].dtype):
         return False
     # Narrowing, computing and widening again is mixed precision at work, and no waste.
-    widths = [bits(DTYPES[side.dtype]) for side in first if side.dtype in DTYPES]
+    widths = [bits(DTYPES[side.dtype]) for side in first if side.dtype and side.dtype in DTYPES]
     return adjacent or (len(widths) == 2 and widths[0] < widths[1])

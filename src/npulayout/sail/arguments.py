@@ -10,7 +10,7 @@ import numpy as np
 from npulayout import api
 from npulayout.core.buffers import as_array
 from npulayout.core.builders import strided
-from npulayout.core.dtypes import DTYPES, FLOAT32, Array
+from npulayout.core.dtypes import FLOAT32, Array, is_storable
 from npulayout.core.dtypes import Dtype as NumpyDtype
 from npulayout.core.errors import AssumptionWarning, Error
 from npulayout.core.layout import Layout
@@ -62,7 +62,7 @@ def dtype(value: Any) -> Dtype:
 
 
 def is_numeric(dtype: NumpyDtype) -> bool:
-    return dtype.kind in "biuf" or dtype in DTYPES.values()
+    return dtype.kind in "biuf" or is_storable(dtype)
 
 
 def array(data: Any, call: str) -> Array:
@@ -84,7 +84,7 @@ def kept_or_float32(values: Array, kept: Container[NumpyDtype], call: str, advic
         f"Pass data.astype(np.float32) if you mean that.{advice}",
         AssumptionWarning,
     )
-    if values.dtype not in DTYPES.values():
+    if not is_storable(values.dtype):
         return values.astype(FLOAT32)
     return api.pack(values.reshape(-1), flat(values.size, FLOAT32)).reshape(values.shape)
 

@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
-from npulayout.core.dtypes import Array, Dtype, is_float, value_range
+from npulayout.core.dtypes import Array, Dtype, dtype_name, float_facts, is_float, value_range
 from npulayout.core.shapes import Shape, round_up
 from npulayout.tiling import chips
 from npulayout.tiling.checker import FieldSource, judge, named_values, start_reading
@@ -142,7 +141,7 @@ def _first_trap(partition: Partition, job: Kernel, length: int, values: dict[str
 
 
 def _poisoned(shape: int | Shape, dtype: Dtype) -> Array:
-    has_nan = is_float(dtype) and dtype != ml_dtypes.float4_e2m1fn
+    has_nan = is_float(dtype) and dtype_name(dtype) != "float4_e2m1fn"
     return np.full(shape, np.nan if has_nan else value_range(dtype)[1], dtype)
 
 
@@ -200,6 +199,6 @@ def _agree(tiled: Array, direct: Array) -> Array:
     if not is_float(tiled.dtype):
         return np.asarray(tiled == direct)
     # NumPy may round a short array's last bit differently from a long one's.
-    tolerance = 2 * float(ml_dtypes.finfo(tiled.dtype).eps)
+    tolerance = 2 * float(float_facts(tiled.dtype).eps)
     wide = np.float64 if tiled.dtype == np.float64 else np.float32
     return np.asarray(np.isclose(tiled.astype(wide), direct.astype(wide), tolerance, 0, equal_nan=True))

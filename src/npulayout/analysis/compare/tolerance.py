@@ -3,9 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
-import ml_dtypes
-
-from npulayout.core.dtypes import Array, Dtype, dtype_name, is_float
+from npulayout.core.dtypes import Array, Dtype, dtype_name, float_facts, is_float
 from npulayout.core.errors import DataError
 
 # rtol is about one step of the narrow types, and allows for the order of summation in the wide ones.
@@ -48,4 +46,4 @@ def default_tolerance(actual: Dtype, golden: Dtype, golden_peak: float) -> tuple
     # A fixed atol would pass anything for a tensor of small values, such as a softmax over many classes.
     if 0 < golden_peak < 1:
         atol *= golden_peak
-    return rtol, max(atol, *(float(ml_dtypes.finfo(dtype).smallest_subnormal) for dtype in floats))
+    return rtol, max(atol, *(float(float_facts(dtype).smallest_subnormal) for dtype in floats))

@@ -4,9 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cache
 
-import ml_dtypes
-
-from npulayout.core.dtypes import DTYPES, Dtype, bits, dtype_name, is_float, value_range
+from npulayout.core.dtypes import DTYPES, Dtype, bits, dtype_name, float_facts, is_float, value_range
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ def limits(dtype: Dtype) -> Limits:
     name, width, (lowest, highest) = dtype_name(dtype), bits(dtype), value_range(dtype)
     if not is_float(dtype):
         return Limits(name, width, lowest, highest, math.log10(highest + 1), int(highest))
-    facts = ml_dtypes.finfo(dtype)
+    facts = float_facts(dtype)
     significand = int(facts.nmant) + 1
     return Limits(
         *(name, width, lowest, highest, significand * math.log10(2), min(2**significand, int(highest))),

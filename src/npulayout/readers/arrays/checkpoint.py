@@ -13,15 +13,15 @@ from npulayout.readers.arrays.mapped import file_size, read_range
 MAX_HEADER_BYTES = 64 << 20
 
 _TYPES = {
-    "BOOL": DTYPES["bool"],
-    "BF16": DTYPES["bfloat16"],
-    "F8_E4M3": DTYPES["float8_e4m3fn"],
-    "F8_E5M2": DTYPES["float8_e5m2"],
-    **{f"F{width}": DTYPES[f"float{width}"] for width in (16, 32, 64)},
-    **{f"I{width}": DTYPES[f"int{width}"] for width in (8, 16, 32, 64)},
-    **{f"U{width}": DTYPES[f"uint{width}"] for width in (8, 16, 32, 64)},
+    "BOOL": "bool",
+    "BF16": "bfloat16",
+    "F8_E4M3": "float8_e4m3fn",
+    "F8_E5M2": "float8_e5m2",
+    **{f"F{width}": f"float{width}" for width in (16, 32, 64)},
+    **{f"I{width}": f"int{width}" for width in (8, 16, 32, 64)},
+    **{f"U{width}": f"uint{width}" for width in (8, 16, 32, 64)},
 }
-TYPE_CODES = {dtype: code for code, dtype in _TYPES.items()}
+TYPE_CODES = {name: code for code, name in _TYPES.items()}
 
 
 class Entry(NamedTuple):
@@ -35,7 +35,7 @@ class Entry(NamedTuple):
     @property
     def dtype(self) -> Dtype | None:
         """None for a type that can only be copied."""
-        return _TYPES.get(self.code)
+        return DTYPES[_TYPES[self.code]] if self.code in _TYPES else None
 
 
 class Checkpoint(Mapping[str, Array]):

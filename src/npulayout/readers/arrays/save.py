@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from npulayout.core.buffers import allocate
-from npulayout.core.dtypes import DTYPES, FLOAT32, Array, Dtype, bits, is_float, resolve_dtype
+from npulayout.core.dtypes import DTYPES, FLOAT32, Array, Dtype, bits, dtype_name, is_float, resolve_dtype
 from npulayout.core.errors import AssumptionWarning
 from npulayout.core.shapes import Shape
 from npulayout.readers.arrays.checkpoint import TYPE_CODES, Entry, checkpoint_header
@@ -21,9 +21,9 @@ from npulayout.readers.arrays.npy import npy_header
 
 _CHUNK = 1 << 18
 _WIDER = {
-    **{DTYPES[name]: FLOAT32 for name in ("bfloat16", "float8_e4m3fn", "float8_e5m2", "float4_e2m1fn")},
-    DTYPES["int4"]: DTYPES["int8"],
-    DTYPES["uint4"]: DTYPES["uint8"],
+    **dict.fromkeys(("bfloat16", "float8_e4m3fn", "float8_e5m2", "float4_e2m1fn"), FLOAT32),
+    "int4": DTYPES["int8"],
+    "uint4": DTYPES["uint8"],
 }
 
 
@@ -32,7 +32,7 @@ def saved_dtype(dtype: Dtype, kind: Kind) -> Dtype:
     if kind in ("raw", "safetensors") and bits(dtype) > 4:
         return dtype
     # Dumps bring further types of ml_dtypes, which NumPy would save as void bytes.
-    return _WIDER.get(dtype, FLOAT32 if dtype.kind == "V" else dtype)
+    return _WIDER.get(dtype_name(dtype), FLOAT32 if dtype.kind == "V" else dtype)
 
 
 def widening_note(dtype: Dtype, kind: Kind) -> str | None:
@@ -76,7 +76,7 @@ def writing_array(
     else:
         header = npy_header(shape, saved) if kind == "npy" else b""
         if kind == "safetensors":
-            entry = Entry(Path(path).stem, TYPE_CODES[saved], shape, nbytes)
+            entry = Entry(Path(path).stem, TYPE_CODES[dtype_name(saved)], shape, nbytes)
             header = checkpoint_header([entry], metadata or {})
         with (
             new_file(path, len(header) + nbytes, inputs) as descriptor,

@@ -2,10 +2,7 @@
 
 from functools import lru_cache
 
-import ml_dtypes
-import numpy as np
-
-from npulayout.core.dtypes import Dtype
+from npulayout.core.dtypes import Dtype, numpy_dtype
 from npulayout.formats.ascend.numbers import NAMES as FORMAT_NAMES
 
 _TYPES = """
@@ -37,5 +34,4 @@ def numpy_type(number: int) -> Dtype | None:
     if number not in _READABLE:
         return None
     name = _NUMPY_NAMES.get(_TYPE_NAMES[number], _TYPE_NAMES[number].removeprefix("q"))
-    dtype: Dtype = np.dtype(getattr(ml_dtypes, name, name))
-    return dtype
+    return numpy_dtype(name)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from npulayout import api
 from npulayout.core.builders import blocked
-from npulayout.core.dtypes import DTYPES, Dtype, bits
+from npulayout.core.dtypes import DTYPES, Dtype, bits, is_storable
 from npulayout.core.errors import LayoutError
 from npulayout.core.layout import Layout
 from npulayout.core.shapes import Shape, ceil_div
@@ -65,7 +65,7 @@ def orders_beside(format: str, output_order: str) -> tuple[str, ...]:
 
 def engine_type(dtype: Dtype) -> Dtype:
     """A type of the same width that layouts accept; moving elements needs nothing more."""
-    return dtype if dtype in DTYPES.values() else DTYPES[f"uint{min(8 * dtype.itemsize, 64)}"]
+    return dtype if is_storable(dtype) else DTYPES[f"uint{min(8 * dtype.itemsize, 64)}"]
 
 
 def element_bits(dtype: Dtype) -> int:

@@ -24,7 +24,6 @@ _OTHER_BITS = {
     "float8_e8m0": 8,
     "uint1": 1,
 }
-_BITS = {name: bits(dtype) for name, dtype in DTYPES.items()} | _OTHER_BITS
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,9 +91,10 @@ class Graph:
 
 def byte_size(shape: Shape | None, dtype: str | None) -> int | None:
     """The dense size, or None where the shape or the element width is unknown."""
-    if shape is None or dtype not in _BITS or any(length < 0 for length in shape):
+    width = bits(DTYPES[dtype]) if dtype and dtype in DTYPES else _OTHER_BITS.get(dtype or "")
+    if shape is None or width is None or any(length < 0 for length in shape):
         return None
-    return ceil_div(math.prod(shape) * _BITS[dtype], 8)
+    return ceil_div(math.prod(shape) * width, 8)
 
 
 @lru_cache(maxsize=256)
