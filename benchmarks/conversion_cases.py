@@ -46,6 +46,34 @@ def scaled(name, shape, stored, strides, axis):
     return Spec(name, strides, shape, stored, logical="float32", scale_axis=axis)
 
 
+def drawn(seed):
+    """Awkward cases that played no part in tuning. After tuning on these, draw from another seed."""
+    rng = np.random.default_rng(seed)
+
+    def number(low, high):
+        return int(rng.integers(low, high))
+
+    def odd(low, high):
+        return number(low, high) | 1
+
+    def power(low, high):
+        return 1 << number(low, high + 1)
+
+    return [
+        five_hd((number(1, 5), odd(17, 200), odd(30, 120), odd(30, 120)), "float16"),
+        five_hd((number(8, 24), odd(40, 300), odd(40, 100), odd(40, 100)), "int8"),
+        five_hd((power(0, 2), power(5, 7), power(6, 8), power(6, 8)), "float16"),
+        five_hd((number(2, 9), odd(17, 130), odd(50, 90), odd(50, 90)), "float32", misalign=4),
+        five_hd((number(2, 9), odd(17, 130), odd(50, 90), odd(50, 90)), "float16", logical="float32"),
+        nz((odd(300, 1500), odd(300, 1500)), "float16", misalign=2),
+        nz((odd(2000, 6000), odd(2000, 6000)), "int8", misalign=1),
+        nz((power(11, 13), power(11, 13)), "float16"),
+        fractal_z((odd(100, 400), odd(100, 400), 3, 3), "float16"),
+        nhwc((number(1, 5), odd(17, 200), odd(30, 120), odd(30, 120)), "float32"),
+        nhwc((1, 3, odd(400, 1100), odd(600, 2000)), "uint8", misalign=3),
+    ]
+
+
 SUITES = {
     "main": [
         five_hd((1, 64, 56, 56), "float16"),
@@ -81,6 +109,7 @@ SUITES = {
         nhwc((2, 128, 64, 64), "float16"),
         scaled("padded rows", (1, 21, 129, 129), "int8", (21 * 129 * 160, 129 * 160, 160, 1), 1),
     ],
+    "unseen": drawn(2026),
 }
 
 

@@ -2,6 +2,8 @@
 
 Its 16-bit reorders are slow reference loops on some processors. So such data goes in as the first of
 bfloat16, float16 and pairs of bytes for which oneDNN generates code.
+
+Where the library needs a newer C++ runtime than the system's, put its own libstdc++.so.6 in LD_PRELOAD.
 """
 
 import ctypes
