@@ -1,7 +1,7 @@
 """How often `diagnose` is right, for each kind of fault, and how long it takes.
 
 The targets: 98% right, 90% in each kind, no false `match` or `layout`, a median under 50 ms up to 200,000
-elements, and under 5 s at 10 million. Seeds below 1000 were used in development, so the default is above.
+elements, and under 5 s at 10 million. Seeds below 2000 were used in development, so the default is above.
 `--real` downloads ResNet-18, and needs torch and huggingface_hub.
 """
 
@@ -90,7 +90,7 @@ def main():
     parser.add_argument("--quick", action="store_true", help="one case of each kind, and no large ones")
     parser.add_argument("--cases", type=int, default=40, help="cases of each kind")
     parser.add_argument("--large", type=int, default=1, help="cases of each kind at 10 million elements")
-    parser.add_argument("--seed", type=int, default=1000, help="the first seed")
+    parser.add_argument("--seed", type=int, default=2000, help="the first seed")
     parser.add_argument("--real", action="store_true", help="add activations of timm/resnet18.a1_in1k")
     options = parser.parse_args()
     cases, large = (1, 0) if options.quick else (options.cases, options.large)

@@ -141,6 +141,15 @@ def test_a_factor_on_floats_is_not_a_scale(golden, factor):
     np.testing.assert_array_equal(found.decoded, buffer)
 
 
+def test_a_layout_that_is_right_for_most_elements_does_not_end_the_search():
+    rows, columns = np.indices((14, 14))
+    golden = (np.sin(rows + normal(12, 1, 1)) + np.sin(0.6 * columns + 3 * normal(12, 1, 1, seed=1))).astype(
+        "f4"
+    )
+    tiles = golden.reshape(12, 7, 2, 7, 2).transpose(0, 1, 3, 2, 4)
+    np.testing.assert_array_equal(diagnose(np.append(tiles, np.zeros(99, "f4")), golden).decoded, golden)
+
+
 def test_damage_at_the_origin_with_odd_strides():
     golden = normal(1, 24, 10, 12)
     held = golden.astype(np.float16)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from npulayout.analysis.diagnose.reading import Reading
-from npulayout.analysis.diagnose.tolerance import MOST_NOISE
 from npulayout.analysis.diagnose.trial import Trial
 from npulayout.core.dtypes import Array, value_range
 
@@ -22,11 +21,15 @@ def misplaced(reading: Reading) -> bool:
     if reading.agreement.wrong.size < 4 or trial.distorted:
         return False
     golden, decoded = _wrong_values(reading)
+    if not np.abs(decoded - golden).mean(dtype=np.float64) > 0.25 * reference.spread:
+        return False
+    if not trial.tolerance.noisy and golden.size > 0.1 * reference.size:
+        # Many values will have moved to places where they happen to agree.
+        golden, decoded = reference.exact.reshape(-1), reading.decoded.reshape(-1)
     error = np.abs(decoded - golden).mean(dtype=np.float64)
     sorted_error = np.abs(np.sort(decoded) - np.sort(golden)).mean(dtype=np.float64)
     rounding = 0.4 * np.mean(trial.tolerance.steps(golden, float(np.mean(trial.step))))
-    noise = trial.tolerance.noise * reference.rms
-    return bool(error > 0.25 * reference.spread and sorted_error < min(0.03 * error, rounding + noise))
+    return bool(sorted_error < min(0.03 * error, rounding + trial.tolerance.noise * reference.rms))
 
 
 def describe(reading: Reading) -> Iterator[str]:
@@ -36,7 +39,7 @@ def describe(reading: Reading) -> Iterator[str]:
     if trial.distorted:
         yield _distortion(trial) + ("" if trial.fits else " That does not explain every difference.")
         return
-    if not wrong.size or (trial.tolerance.noise >= MOST_NOISE and wrong.size > 0.02 * reference.size):
+    if not wrong.size or (trial.tolerance.noisy and wrong.size > 0.02 * reference.size):
         size = reading.agreement.rms_error / reference.spread
         yield f"The errors are widespread: their RMS is {size:.2g} of the golden standard deviation."
     if not wrong.size:

@@ -78,7 +78,9 @@ def _commonest_slope(golden: Array, codes: Array, usable: Array) -> Array:
     """
     rows, half = np.arange(len(golden))[:, None], golden.shape[1] // 2
     order = np.argsort(golden, axis=1)
-    high, low = order[:, : -half - 1 : -1], order[:, :half]
+    high, low = order[:, : -half - 1 : -1], order[:, :half].copy()
+    # Damage to one region of smooth data can take all the extremes, so some partners come from the middle.
+    low[:, 1::2] = low[:, 1::2][:, ::-1]
     gaps = (golden[rows, high] - golden[rows, low]) * (usable[rows, high] & usable[rows, low])
     slopes = _ratio(codes[rows, high] - codes[rows, low], gaps)
     weights = np.minimum(gaps, np.maximum(gaps[:, min(3, half - 1), None], gaps.max(axis=1)[:, None] / 8))
@@ -178,10 +180,13 @@ def _for_unknown_rows(
         return scale, zero
     typical = float(np.median(scale[known]))
     typical_zero = float(np.rint(np.median(zero[known]))) if shared is None else shared
-    constant = lines.golden_squares <= lines.kept * quiet**2
+    # Under heavy noise, the rows that drown in it should show as much of it as the others do.
+    residual = np.sqrt(_ratio(np.maximum(1 - lines.explained, 0) * lines.code_squares, lines.kept))
+    noise = max(float(np.median((scale * residual)[known])), quiet / 2, 1e-30)
+    constant = lines.golden_squares <= lines.kept * max(quiet, noise) ** 2
     mean, code_noise = lines.golden_mean, np.sqrt(_ratio(lines.code_squares, lines.kept))
     # No larger than typical, and small enough that noise in the codes stays noise.
-    small = np.minimum(typical, np.where(code_noise > 0, _ratio(max(quiet, 1e-30) / 2, code_noise), typical))
+    small = np.minimum(typical, np.where(code_noise > 0, _ratio(noise, code_noise), typical))
     offset = lines.code_mean - typical_zero
     by_scale = (mean * offset > 0) & (np.abs(offset) > 3 * code_noise)
     erased = (shared is not None) & (np.abs(offset) < 0.5) & (code_noise < 0.5)

@@ -152,7 +152,9 @@ def _by_name(bare: Layout, cuts: list[tuple[Cut, int]], dense: bool, axes: str |
                 continue
             params = {each.name: suggested[each.name] for each in format.parameters if each.name in suggested}
             with suppress(LayoutError):
-                layout = _built(format.name, shape, bare.dtype, letters, params)
+                layout = _built(
+                    format.name, shape, bare.dtype, axes if format.axes == "ND" else letters, params
+                )
                 if layout.nbytes == bare.nbytes:
                     yield layout
                 else:

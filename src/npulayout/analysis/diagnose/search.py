@@ -123,6 +123,8 @@ class Search:
         # In smooth data, a wrong arrangement is nearly right.
         if self.reference.roughness < 0.5 or trial.near_share() < 0.7:
             return False
+        if not trial.tolerance.noisy and trial.sound_share < (0.7 if best.stage == 1 else 0.8):
+            return False
         # A wrong stride or block would spoil the far end of its axis. So may damage, but the first stage's
         # layouts are common ones of exactly the buffer's size, which is no coincidence.
         reaches = all(trial.near_share(axis) > 0.6 for axis in range(len(self.reference.shape)))

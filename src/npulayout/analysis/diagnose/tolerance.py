@@ -12,7 +12,7 @@ from npulayout.core.dtypes import Array, Dtype, is_float
 
 NOISE = 0.01
 """The standard deviation of a device's noise, relative to the values."""
-MOST_NOISE = 0.015
+_MOST_NOISE = 0.015
 
 
 class Agreement(NamedTuple):
@@ -42,6 +42,11 @@ class Tolerance:
         self.spread = reference.spread or 0.1 * reference.rms
         self.noise = self._observed_noise(grid_error, grid_step)
 
+    @property
+    def noisy(self) -> bool:
+        """Whether most elements are further off than a device's noise explains."""
+        return self.noise >= _MOST_NOISE
+
     def steps(self, golden: Array, step: Array | float) -> Array:
         steps: Array = np.maximum(self.least_step * step, self.relative_step * np.abs(golden))
         return steps
@@ -57,8 +62,8 @@ class Tolerance:
         seen, rounding = (
             np.sort(each[loud] / size)[middle] for each in (error, self.steps(golden, step) / 4)
         )
-        beyond = 1.48 * math.sqrt(max(seen**2 - rounding**2, 0)) if seen < 1 else MOST_NOISE
-        return min(beyond * (1 + 2 / math.sqrt(size.size)), MOST_NOISE)
+        beyond = 1.48 * math.sqrt(max(seen**2 - rounding**2, 0)) if seen < 1 else _MOST_NOISE
+        return min(beyond * (1 + 2 / math.sqrt(size.size)), _MOST_NOISE)
 
     def _allowed(self, golden: Array) -> Array:
         """The noise allowed at each element. In a near-constant map, 1% of the value could hide anything."""
@@ -96,7 +101,7 @@ class Tolerance:
         rms = self.reference.rms * max(math.sqrt(golden_squares / max(count, 1)), 1)
         # The noise of a few large elements averages out less than that of many.
         chance = 2.5 * math.sqrt(fourths) / (golden_squares or 1)
-        noise = min(max(MOST_NOISE, NOISE * (1 + chance)), 0.025) * rms
+        noise = min(max(_MOST_NOISE, NOISE * (1 + chance)), 0.025) * rms
         rounding = math.hypot(0.6 * self.least_step * rms_step, 0.35 * self.relative_step * rms)
         all_wrong = np.concatenate(wrong)
         within_noise = not all_wrong.size and rms_error <= math.hypot(noise, rounding)
