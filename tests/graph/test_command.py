@@ -164,7 +164,7 @@ def test_options_that_cannot_apply_are_refused(cli, compiled, options, message):
 def test_a_missing_extra_is_named(cli, model, monkeypatch):
     monkeypatch.setattr(extra, "find_spec", lambda name: None)
     status, _, err = cli("graph", model, "--chip", "310")
-    assert status == 2 and "npulayout[onnx]" in err
+    assert status == 2 and "pip install onnx" in err
 
 
 def test_a_profiler_folder_is_answered_with_the_file_to_name(cli, tmp_path):

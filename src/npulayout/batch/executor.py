@@ -104,7 +104,7 @@ class _Pool(ExitStack):
         try:
             from distributed import Client
         except ImportError:
-            raise ClusterError("A cluster needs Dask: pip install 'npulayout[dask]'.") from None
+            raise ClusterError("A cluster needs Dask: pip install 'dask[distributed]'.") from None
         try:
             client = self.enter_context(Client(address, timeout=_CONNECT_SECONDS, set_as_default=False))
         except (OSError, ValueError) as error:

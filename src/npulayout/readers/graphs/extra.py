@@ -8,4 +8,4 @@ from npulayout.core.errors import FileError
 
 def require(path: str | Path, *packages: str) -> None:
     if missing := [name for name in packages if find_spec(name) is None]:
-        raise FileError(f"Reading {path} needs {' and '.join(missing)}. Run: pip install 'npulayout[onnx]'")
+        raise FileError(f"Reading {path} needs {' and '.join(missing)}. Run: pip install onnx networkx")
