@@ -124,6 +124,13 @@ def test_four_and_eight_bit_types():
         assert (found.verdict, found.candidates[0].layout.dtype) == ("layout", stored.dtype)
 
 
+def test_a_few_peaks_over_a_background_below_one_step():
+    golden = np.exp(2 * normal(200, 300))
+    scale = golden.max() / 127
+    found = diagnose(np.rint(golden.T / scale).astype(np.int8), golden)
+    assert found.verdict == "layout" and found.candidates[0].quant.scale == pytest.approx(scale, rel=0.02)
+
+
 def test_smooth_data_after_a_header_or_mirrored():
     rows, columns = np.indices((40, 50))
     golden = (np.sin(rows / 30) + np.cos(columns / 40 - 0.5)).astype(np.float32)

@@ -161,19 +161,24 @@ def _along(whole: Trial, codes: Array, axis: int, lines: Lines) -> Trial | None:
         unknowns=int(scales.known.sum()) * (1 + scales.free_zero),
         decisive=decisive,
     )
-    weights = np.where(decisive, 0, reference.weights)
+    return trial if _needed(whole, trial, others, lines, scales) else None
+
+
+def _needed(whole: Trial, trial: Trial, others: tuple[int, ...], lines: Lines, scales: Scales) -> bool:
+    """Whether many channels call for values of their own. `others` are the axes within a channel."""
+    weights = trial.reference.weights * ~np.asarray(trial.decisive)
     totals = weights.sum(axis=others)
     gains = ((whole.log_error - trial.log_error) * weights).sum(axis=others)
     telling = scales.known & (totals > OVERFIT)
     if not telling.any():
-        return None
+        return False
     gaining = _many((gains > 0.2 * totals + OVERFIT)[telling])
     scale, zero, doubt = scales.scale[telling], scales.zero[telling], lines.uncertainty[telling]
     middle = np.argsort(scale)[scale.size // 2]
     apart = np.abs(scale / scale[middle] - 1)
     clearly_apart = _many(apart > np.maximum(0.015, 5 * np.hypot(doubt, doubt[middle])))
     # One damaged channel can drag a common line away from the others, which then gain as well.
-    return trial if clearly_apart or (gaining and _many((apart > 0.007) | (zero != zero[middle]))) else None
+    return clearly_apart or (gaining and _many((apart > 0.007) | (zero != zero[middle])))
 
 
 def _many(channels: Array) -> bool:

@@ -62,7 +62,6 @@ class Stages:
 
     def _last_resorts(self, scanner: Scanner) -> Iterator[Stage]:
         yield self._padded_often(self.plain, TAIL, 32)
-        yield self._with_colours(self._padded_once(self.plain, 0, 64))[len(self._likely_widths()) :]
         widths = self._likely_widths()
         yield from ([each] for each in scanner.scan(blocked_roots(self.shape, widths), 300))
         for axis in self.colours:

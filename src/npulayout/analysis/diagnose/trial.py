@@ -70,9 +70,12 @@ class Trial:
     @cached_property
     def evidence(self) -> float:
         """The bits by which this fit beats chance, less what the fitted numbers account for."""
-        floor = np.maximum(self.tolerance.least_step * self.step / 4, 1e-5 * self.reference.spread)
-        closeness = np.log2(self.reference.spread / np.maximum(self.error, floor))
-        each = np.clip(closeness - 1.5, -1, self.reference.surprise)[~np.isnan(self.reference.on_grid)]
+        reference, step = self.reference, self.tolerance.least_step * self.step
+        size = np.maximum(np.abs(reference.on_grid - reference.centre), reference.spread)
+        closeness = np.log2(size / np.maximum(self.error, np.maximum(step / 4, 1e-5 * reference.spread)))
+        # A faint background can lie below one step. That proves nothing, but is no objection either.
+        least = np.where(self.error <= step / 2, 0, -1)
+        each = np.clip(closeness - 1.5, least, reference.surprise)[~np.isnan(reference.on_grid)]
         return float(np.sort(each)[: max(each.size - self.unknowns, 0)].sum())
 
     @cached_property
