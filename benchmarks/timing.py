@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 def interleaved(
     rivals: Mapping[str, Callable[[], object]], rounds: int = 7, turn_seconds: float = 0.01
 ) -> dict[str, float]:
-    """The median seconds per call. Quick calls are repeated to fill a turn, after one that warms the cache."""
+    """The median seconds per call. Quick calls repeat to fill a turn, after one that warms the cache."""
     repeats = {name: int(turn_seconds / _mean_seconds(call, 1)) for name, call in rivals.items()}
     samples: dict[str, list[float]] = {name: [] for name in rivals}
     for _ in range(rounds):

@@ -111,6 +111,13 @@ def test_rounding_of_ties(shell, option, codes):
     assert np.fromfile("t.bin", np.int8).tolist() == codes
 
 
+@pytest.mark.parametrize(("dtype", "noted"), [("int8", True), ("uint8", False)])
+def test_a_zero_point_of_the_other_signedness_is_noted(shell, dtype, noted):
+    np.save("t.npy", np.float32([-9, -8]))
+    err = shell(f"pack t.npy --dtype {dtype} --scale 1 --zero-point 128 -o t.bin").err
+    assert ("zero point 128 is outside" in err) == noted
+
+
 def test_saturation_and_kept_padding(shell):
     np.save("t.npy", np.float32([1e6, 1]))
     np.float16([7, 7, 7, 7]).tofile("t.bin")

@@ -65,6 +65,7 @@ def test_offset_takes_one_index_or_many():
     assert J6.offset((0, 1, 2, 3)) == J6.offset([0, 1, 2, 3]) == 7168 + 128 + 12
     assert J6.offset(np.array([[0, 0, 0, 9], [0, 0, 1, 0]])).tolist() == [36, 64]
     assert J6.offset((0, 0, np.arange(2)[:, None], np.arange(2))).tolist() == [[0, 4], [64, 68]]
+    assert nl.layout("ND", (5,), "int16").offset(np.arange(3)).tolist() == [0, 2, 4]
     assert (J6.index(7168 + 128 + 13), J6.index(40)) == ((0, 1, 2, 3), None)
 
 

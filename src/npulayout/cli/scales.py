@@ -8,7 +8,7 @@ import numpy as np
 
 from npulayout.cli.notes import assume
 from npulayout.cli.options import QUANT_OPTIONS, LayoutOptions
-from npulayout.core.dtypes import Array
+from npulayout.core.dtypes import Array, value_range
 from npulayout.core.errors import FileError, QuantError
 from npulayout.core.layout import Layout
 from npulayout.core.quant import Quant
@@ -58,7 +58,19 @@ def resolve_quant(
         )
     quant = Quant(scale, zero_point, axis, group_size=options.group_size, **_rounding(options, None))
     quant.placement(layout)
+    assume(_zero_point_note(quant, layout))
     return quant
+
+
+def _zero_point_note(quant: Quant, layout: Layout) -> str | None:
+    low, high = value_range(layout.dtype)
+    outside = quant.zero_point[(quant.zero_point < low) | (quant.zero_point > high)]
+    if not outside.size:
+        return None
+    return (
+        f"The zero point {outside[0]} is outside {layout.dtype} ({low} to {high}), and was used as given. "
+        "Check whether the type is signed."
+    )
 
 
 def _scales(options: LayoutOptions) -> Array | None:

@@ -112,7 +112,7 @@ def _from_spelling(text: str) -> Dtype:
     bare = _SDK_PREFIX.sub("", text[:100].lower()).removesuffix("_t").replace("_", "")
     if bare not in _BY_SPELLING:
         raise DtypeError(
-            f"Unknown element type {text!r}.{nearest(text, DTYPES)} The types are {', '.join(DTYPES)}."
+            f"Unknown element type {text!r}.{nearest(text, DTYPES) or nearest(text, _BY_SPELLING)} The types are {', '.join(DTYPES)}."
         )
     return DTYPES[_BY_SPELLING[bare]]
 

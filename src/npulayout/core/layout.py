@@ -173,6 +173,8 @@ class Layout:
 def _per_axis(index: Any, layout: Layout) -> list[Any]:
     """Split an array of indices along whichever end of it has one entry per axis."""
     table, rank = np.atleast_1d(index), len(layout.shape)
+    if rank == table.ndim == 1 and table.size != 1:
+        return [table]
     if table.ndim == 1 or table.shape[-1] != rank or table.shape == (rank, *layout.shape):
         return list(table)
     if table.shape[0] == rank and table.size > 1:
