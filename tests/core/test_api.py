@@ -131,7 +131,13 @@ def test_any_buffer_will_do(engine):
 def test_any_array_will_do(engine):
     class OnlyDlpack:
         def __init__(self, array):
-            self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+            self.array = array
+
+        def __dlpack__(self, **options):
+            return self.array.__dlpack__(**options)
+
+        def __dlpack_device__(self):
+            return self.array.__dlpack_device__()
 
     values, layout = ramp(3, 20), nl.layout("FRACTAL_NZ", (3, 20), "float16")
     for array in (values.tolist(), values.astype(">f4"), np.asfortranarray(values), OnlyDlpack(values)):

@@ -111,9 +111,8 @@ def _from_spelling(text: str) -> Dtype:
         return resolve_dtype(np.dtype(text))
     bare = _SDK_PREFIX.sub("", text[:100].lower()).removesuffix("_t").replace("_", "")
     if bare not in _BY_SPELLING:
-        raise DtypeError(
-            f"Unknown element type {text!r}.{nearest(text, DTYPES) or nearest(text, _BY_SPELLING)} The types are {', '.join(DTYPES)}."
-        )
+        guess = nearest(text, DTYPES) or nearest(text, _BY_SPELLING)
+        raise DtypeError(f"Unknown element type {text!r}.{guess} The types are {', '.join(DTYPES)}.")
     return DTYPES[_BY_SPELLING[bare]]
 
 
