@@ -60,7 +60,7 @@ def engine_description() -> str:
 
 def compile_plan(plan: Plan) -> Program:
     native = _native()
-    if native is None or engine_name() == "numpy":
+    if engine_name() == "numpy" or native is None:
         from npulayout.core.numpy_engine import NumpyProgram
 
         return NumpyProgram(plan)
