@@ -150,3 +150,9 @@ def test_sizes_that_nothing_gives():
 def test_what_nz_matmul_is_reported_to_accept(code, shape, accepted, reason):
     weight = nz_weight(Entry("w", code, shape, 0))
     assert weight.accepted is accepted and reason in weight.reason
+
+
+def test_a_size_is_explained_by_any_group_count():
+    grouped = nl.layout("FRACTAL_Z", (24, 20, 3, 3), "float16", axes="NCHW", groups=3)
+    matches = layouts_of_size(grouped.nbytes, grouped.shape, "float16", "NCHW")
+    assert grouped in [match.layout for match in matches]

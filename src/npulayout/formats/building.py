@@ -1,6 +1,6 @@
 """Binds a format to a shape."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from itertools import product
@@ -100,12 +100,27 @@ def variants(shape: Any, dtype: Any, axes: str | None = None) -> Iterator[Layout
     trials = [
         (format.axes != "ND" and len(format.axes) > len(shape), len(params), format, params)
         for format in all_formats()
-        for params in _plausible_params(format, shape, dtype, axes)
+        for params in _plausible_params(format, shape, dtype, axes, {})
     ]
+    ordered = (trial[2:] for trial in sorted(trials, key=lambda trial: trial[:2]))
+    return _distinct_layouts(ordered, shape, dtype, axes)
+
+
+def variants_of(
+    format: Format, shape: Shape, dtype: Dtype, axes: str | None, instead: Mapping[str, Iterable[Any]]
+) -> Iterator[Layout]:
+    """The same for one format. `instead` replaces the plausible values of the parameters that it names."""
+    trials = ((format, params) for params in _plausible_params(format, shape, dtype, axes, instead))
+    return _distinct_layouts(trials, shape, dtype, axes)
+
+
+def _distinct_layouts(
+    trials: Iterable[tuple[Format, dict[str, Any]]], shape: Shape, dtype: Dtype, axes: str | None
+) -> Iterator[Layout]:
     seen = set()
-    for _, _, format, params in sorted(trials, key=lambda trial: trial[:2]):
+    for format, params in trials:
         try:
-            layout = _apply(format, shape, dtype, axes, _checked(format, params))
+            layout = _remembered(format, shape, dtype, axes, tuple(_checked(format, params).items()))
         except LayoutError:
             continue
         if isinstance(layout, Layout) and (format, layout) not in seen:
@@ -113,12 +128,19 @@ def variants(shape: Any, dtype: Any, axes: str | None = None) -> Iterator[Layout
             yield layout
 
 
-def _plausible_params(format: Format, shape: Shape, dtype: Dtype, axes: str | None) -> list[dict[str, Any]]:
+def _plausible_params(
+    format: Format, shape: Shape, dtype: Dtype, axes: str | None, instead: Mapping[str, Iterable[Any]]
+) -> list[dict[str, Any]]:
     try:
         request = Request(format.name, shape, dtype, name_axes(format, shape, axes)[0], {})
     except LayoutError:
         return []
-    choices = {each.name: [None, *each.plausible(request)] for each in format.parameters if each.plausible}
+    choices = {}
+    for each in format.parameters:
+        if each.name in instead:
+            choices[each.name] = [None, *instead[each.name]]
+        elif each.plausible:
+            choices[each.name] = [None, *each.plausible(request)]
     return [
         {name: value for name, value in zip(choices, values, strict=True) if value is not None}
         for values in product(*choices.values())

@@ -16,7 +16,7 @@ from npulayout.core.errors import LayoutError
 from npulayout.core.layout import Layout
 from npulayout.core.shapes import Shape
 from npulayout.formats import Format
-from npulayout.formats.naming import name_axes
+from npulayout.formats.building import variants_of
 
 # The parameter that pads a digit, by its axis and by whether it counts that axis's blocks.
 _PADDING = {("W", False): "w_stride", ("H", False): "h_stride", ("C", True): "c1"}
@@ -45,23 +45,9 @@ def registered(shape: Shape, dtype: Dtype, axes: str | None, any_c0: bool) -> li
 
 
 def _variants(format: Format, shape: Shape, dtype: Dtype, axes: str | None, any_c0: bool) -> Iterator[Layout]:
-    """Fewer than `formats.variants` gives in padding, and more in groups: the data can check any count."""
-    try:
-        request = formats.Request(format.name, shape, dtype, name_axes(format, shape, axes)[0], {})
-    except LayoutError:
-        return
-    choices: dict[str, list[Any]] = {}
-    for parameter in format.parameters:
-        if parameter.name == "groups":
-            outputs = request["N"]
-            choices["groups"] = [None, *(n for n in range(2, min(outputs, 4096) + 1) if outputs % n == 0)]
-        elif parameter.name == "c0":
-            choices["c0"] = [None, *(BLOCKS[:5] if any_c0 else ())]
-        elif parameter.plausible and parameter.name not in _PADDING.values():
-            choices[parameter.name] = [None, *parameter.plausible(request)]
-    for values in product(*choices.values()):
-        with suppress(LayoutError):
-            yield _built(format.name, shape, dtype, axes, dict(zip(choices, values, strict=True)))
+    """Without padding, which the stages search for."""
+    instead = {**dict.fromkeys(_PADDING.values(), ()), "c0": BLOCKS[:5] if any_c0 else ()}
+    return variants_of(format, shape, dtype, axes, instead)
 
 
 def in_format(shape: Shape, known: Known) -> list[Layout]:

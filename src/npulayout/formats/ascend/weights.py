@@ -10,11 +10,13 @@ from npulayout.formats.ascend.matrices import fractal_zn
 from npulayout.formats.format import Example, Parameter
 from npulayout.formats.request import Request
 
+_MOST_GROUPS = 4096
+
 
 def _plausible_groups(tensor: Request) -> list[int]:
     outputs = tensor["N"]
-    usual = (outputs, outputs // max(tensor["C"], 1), 2, 4, 8, 16, 32, 64)
-    return [groups for groups in dict.fromkeys(usual) if 1 < groups <= outputs and outputs % groups == 0]
+    counts = (outputs, outputs // max(tensor["C"], 1), *range(2, min(outputs, _MOST_GROUPS) + 1))
+    return [groups for groups in dict.fromkeys(counts) if 1 < groups <= outputs and outputs % groups == 0]
 
 
 GROUPS = Parameter("groups", int, "The convolution's group count.", _plausible_groups)
