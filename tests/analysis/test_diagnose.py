@@ -268,3 +268,35 @@ def test_what_is_known_narrows_the_search():
 def test_refuses_bad_input(buffer, golden, known, says):
     with pytest.raises(nl.Error, match=says):
         nl.diagnose(buffer, golden, **known)
+
+
+@pytest.mark.parametrize("dtype", [">f2", ">i2", ">i4"])
+def test_high_bytes_of_big_endian_data_are_no_reading(dtype):
+    golden = normal(1, 20, 9, 11)
+    values = golden if dtype == ">f2" else golden * (np.iinfo(dtype).max / 5)
+    found = diagnose(values.transpose(0, 2, 3, 1).astype(dtype, order="C").view(np.uint8), golden)
+    assert found.verdict == "unknown" and "big-endian" in found.summary
+    assert f"NHWC {np.dtype(dtype).name}" in found.notes[0]
+
+
+@pytest.mark.parametrize("garbage", [False, True])
+def test_bytes_with_gaps_are_not_called_big_endian(garbage):
+    golden = normal(30, 41)
+    buffer = np.random.default_rng(1).integers(-128, 128, (30, 41, 2), np.int8) * np.int8(garbage)
+    buffer[..., 0] = np.rint(golden * 25)
+    assert diagnose(buffer, golden).verdict == "layout"
+
+
+def test_notes_name_a_cause_outside_the_buffer():
+    golden = normal(1, 20, 9, 11)
+    buffer, holed = golden.transpose(0, 2, 3, 1), golden.copy()
+    holed[0, 3, 2, 1] = np.nan
+    faint = 0.9 + 0.03 * golden
+    for found, verdict, says in (
+        (diagnose(buffer, holed), "values", "golden tensor itself is NaN or infinite at 1 "),
+        (diagnose(buffer, golden * np.nan), "unknown", "only NaN"),
+        (diagnose(buffer, golden.ravel()), "unknown", "is flat"),
+        (diagnose(buffer, golden, format="NC1HWC0"), "unknown", "stated (format)"),
+        (diagnose(faint * (1 + 0.01 * normal(*golden.shape, seed=1)), faint), "values", "a device's noise"),
+    ):
+        assert found.verdict == verdict and says in " ".join([found.summary, *found.notes])

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import subprocess
 from pathlib import Path
 
 import ml_dtypes
@@ -9,6 +10,8 @@ import numpy as np
 import pytest
 
 import npulayout as nl
+from npulayout.cli.options import FORMAT_PARAMETERS
+from npulayout.formats.parameters import WITH_FLAGS
 from support import oracle
 from support.faults import KINDS, make_case
 
@@ -114,3 +117,30 @@ def test_bad_input(cli, arguments, says):
     NHWC.tofile("out.bin")
     outcome = cli("diagnose", *arguments)
     assert outcome.status == 2 and says in outcome.err
+
+
+def test_a_fix_with_more_scales_than_a_command_line_holds(cli):
+    golden = np.random.default_rng(0).standard_normal((14000, 16), np.float32)
+    np.save("golden.npy", golden)
+    buffer = np.rint(golden / np.abs(golden).max(axis=1, keepdims=True) * 127).astype(np.int8)
+    buffer.tofile("buffer.bin")
+    outcome = cli("diagnose", "buffer.bin", "golden.npy", "--dtype", "int8", "-o", "saved.npy")
+    assert len(outcome.out) < 2000
+    np.testing.assert_array_equal(run_fix(cli, printed_fix(outcome)), np.load("saved.npy"))
+
+    (table,) = Path().glob("scale-*.txt")
+    table.unlink()
+    writing, unpacking = nl.diagnose(buffer, golden, dtype="int8").candidates[0].fix.split(" && ")
+    subprocess.run(["sh"], input=writing, text=True, check=True)
+    np.testing.assert_array_equal(run_fix(cli, unpacking), np.load("saved.npy"))
+
+
+@pytest.mark.parametrize("names", [("decoded.npy", "golden.npy"), ("out.npy", "decoded.npy")])
+def test_the_printed_fix_replaces_no_input(cli, names):
+    for name, array in zip(names, (NHWC, GOLDEN), strict=True):
+        np.save(name, array)
+    assert " -o decoded-2.npy " in printed_fix(cli("diagnose", *names))
+
+
+def test_printed_parameter_flags_are_the_commands_own():
+    assert set(WITH_FLAGS) == set(FORMAT_PARAMETERS)

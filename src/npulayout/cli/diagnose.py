@@ -9,6 +9,7 @@ from npulayout.cli.options import Json, LayoutOptions
 
 if TYPE_CHECKING:
     from npulayout.core.dtypes import Array, Dtype
+    from npulayout.core.quant import Quant
 
 
 def _option(metavar: str, text: str, *flags: str) -> Any:
@@ -57,7 +58,9 @@ def diagnose(
     )
     if output is not None and found.decoded is not None:
         save_array(output, found.decoded, [raw, golden])
-    report(found, str(raw), as_json)
+    report(found, str(raw), _unused_name([raw, golden]), as_json)
+    if found.candidates and not as_json:
+        _write_tables(found.candidates[0].quant)
     if output is not None:
         note(
             f"Wrote {output}."
@@ -65,6 +68,26 @@ def diagnose(
             else f"Nothing was decoded, so {output} was not written."
         )
     raise typer.Exit(0 if found.verdict in ("match", "layout") else 1)
+
+
+def _unused_name(inputs: list[Path]) -> str:
+    """An output for the printed command that is none of the inputs."""
+    from npulayout.analysis.diagnose.fixes import OUTPUT
+
+    names = (OUTPUT, *(f"{Path(OUTPUT).stem}-{number}.npy" for number in range(2, len(inputs) + 2)))
+    taken = {each.resolve() for each in inputs}
+    return next(name for name in names if Path(name).resolve() not in taken)
+
+
+def _write_tables(quant: "Quant | None") -> None:
+    from npulayout.analysis.diagnose.fixes import table_files
+    from npulayout.core.files import whole_file
+    from npulayout.render.terminal import note
+
+    for name, text in table_files(quant).items():
+        with whole_file(name) as partial:
+            partial.write_text(text + "\n", encoding="utf-8")
+        note(f"Wrote {name}, since its numbers are too many for a command line.")
 
 
 def _load_raw(path: Path, dtype: str | None) -> "tuple[Array, Dtype | None]":
@@ -92,10 +115,11 @@ def _load_golden(path: Path, tensor: str | None, shape: str | None, dtype: str |
     from npulayout.core.shapes import checked_shape
     from npulayout.readers.arrays import file_kind, load_array
 
-    if file_kind(path) == "raw" and (shape is None or dtype is None):
+    missing = [flag for flag, given in (("--shape", shape), ("--golden-dtype", dtype)) if given is None]
+    if file_kind(path) == "raw" and missing:
         raise FileError(
-            f"The golden file {path} is taken as raw bytes, which record no shape or type. Give --shape and "
-            "--golden-dtype, or use a .npy file. The order of the arguments is RAW and then GOLDEN."
+            f"The golden file {path} is taken as raw bytes, which record no shape or type. Give "
+            f"{' and '.join(missing)}, or use a .npy file. The order of the arguments is RAW and then GOLDEN."
         )
     values = load_array(path, tensor, dtype=None if dtype is None else resolve_dtype(dtype))
     if shape is None:

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 
 from npulayout.analysis.diagnose import Candidate, Diagnosis
-from npulayout.analysis.diagnose.fixes import command, phrase
+from npulayout.analysis.diagnose.fixes import OUTPUT, command, phrase, script, table_files
 from npulayout.core.quant import Quant
 from npulayout.render.terminal import show, show_json
 
 
-def report(found: Diagnosis, file: str, as_json: bool = False) -> None:
-    """`file` is the buffer's name in the printed commands."""
+def report(found: Diagnosis, file: str, output: str = OUTPUT, as_json: bool = False) -> None:
+    """The printed commands read `file` and write `output`. As text, they need the `table_files` to exist."""
     if as_json:
-        candidates = [_candidate(each, file) for each in found.candidates]
+        candidates = [_candidate(each, file, output) for each in found.candidates]
         fields = {name: getattr(found, name) for name in ("verdict", "summary", "notes", "factor")}
         show_json({**fields, "candidates": candidates})
         return
@@ -26,8 +26,11 @@ def report(found: Diagnosis, file: str, as_json: bool = False) -> None:
         return
     best, *others = found.candidates
     show("\nTo see what the buffer holds:" if found.verdict == "values" else "\nTo decode it:")
-    show(f"  {command(file, best.layout, best.quant)}")
-    show(f"In Python:\n  {best.python}")
+    show(f"  {command(file, best.layout, best.quant, output)}")
+    if table_files(best.quant):
+        show("The Python call is too long to print; --json has it.")
+    else:
+        show(f"In Python:\n  {best.python}")
     if others:
         show("\nThe data cannot tell that reading from these, which give the same values:")
         for other in others:
@@ -43,12 +46,12 @@ def _quantisation(quant: Quant) -> str:
     return f"Quantised {'per tensor' if quant.axis is None else f'along axis {quant.axis}'}: {both}."
 
 
-def _candidate(candidate: Candidate, file: str) -> dict[str, Any]:
+def _candidate(candidate: Candidate, file: str, output: str) -> dict[str, Any]:
     layout, quant = candidate.layout, candidate.quant
     placed = ("format", "shape", "dtype", "axes", "strides", "start", "flip", "nbytes")
     return {
         "layout": {**{name: getattr(layout, name) for name in placed}, "params": dict(layout.params)},
         "quant": quant and {name: getattr(quant, name) for name in ("scale", "zero_point", "axis")},
-        "fix": command(file, layout, quant),
+        "fix": script(file, layout, quant, output),
         "python": candidate.python,
     }

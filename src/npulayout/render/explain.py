@@ -16,6 +16,7 @@ from npulayout.batch.records import Record
 from npulayout.core.dtypes import Array, bits, resolve_dtype
 from npulayout.core.layout import Layout
 from npulayout.core.shapes import checked_shape
+from npulayout.formats.parameters import as_options
 from npulayout.render.terminal import note, show, show_json, show_table
 
 _MOST_MATCHES = 24
@@ -57,11 +58,7 @@ def layout_arguments(layout: Layout) -> list[str]:
         usual_size = api.strided(layout.shape, layout.dtype, layout.strides).nbytes
         return words + ["--size", str(layout.nbytes)] * (layout.nbytes != usual_size)
     words += ["--format", str(layout.format), *["--axes", layout.axes] * (layout.axes != "ND")]
-    for name, value in layout.params:
-        text = ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
-        has_flag = name in ("c0", "c1", "groups", "w_stride", "h_stride", "chip")
-        words += [f"--{name.replace('_', '-')}", text] if has_flag else ["--param", f"{name}={text}"]
-    return words
+    return words + as_options(layout.params)
 
 
 def show_size_matches(

@@ -42,6 +42,11 @@ def describe(reading: Reading) -> Iterator[str]:
     if not wrong.size or (trial.tolerance.noisy and wrong.size > 0.02 * reference.size):
         size = reading.agreement.rms_error / reference.spread
         yield f"The errors are widespread: their RMS is {size:.2g} of the golden standard deviation."
+    if reading.agreement.within_noise:
+        yield (
+            f"That is only {reading.agreement.rms_error / reference.rms:.2%} of the values, as a device's "
+            "noise may be, but the golden tensor varies too little for it to count as agreeing."
+        )
     if not wrong.size:
         return
     index = np.unravel_index(wrong, reference.shape)
@@ -49,6 +54,8 @@ def describe(reading: Reading) -> Iterator[str]:
     where = f", all within [{box}]" if set(box) - set(":, ") else ""
     yield f"Wrong beyond rounding and noise: {wrong.size} of {reference.size} elements{where}."
     golden, found = _wrong_values(reading)
+    if undefined := np.count_nonzero(~np.isfinite(golden)):
+        yield f"The golden tensor itself is NaN or infinite at {undefined} of them."
     if _clipped(reading, golden, found):
         yield f"They lie at the limits of {reading.layout.dtype}: the golden values are outside its range."
     elif not_finite := np.count_nonzero(~np.isfinite(found)):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from npulayout import api
+from npulayout.analysis.diagnose.fixes import phrase
 from npulayout.analysis.diagnose.known import Known
 from npulayout.analysis.diagnose.memory import Memory
 from npulayout.analysis.diagnose.models import as_stored
@@ -53,6 +54,7 @@ def diagnose(
         found = _search(memory, reference, known)
         if found.verdict == "unknown" and known.allows_dense(reference.dtype):
             found = _unproven_match(memory, reference, expected.shape) or found
+        found = _big_endian(memory, reference, known, found) or found
     return found
 
 
@@ -79,6 +81,34 @@ def _search(memory: Memory, reference: Reference, known: Known) -> Diagnosis:
     if search.evidence.clear.count:
         search.run(of_one_format(layouts, memory, known) if layouts else Stages(memory, reference, known))
     return conclude(search)
+
+
+def _big_endian(memory: Memory, reference: Reference, known: Known, found: Diagnosis) -> Diagnosis | None:
+    """The high bytes of big-endian numbers can pass for an 8-bit type with gaps between its elements."""
+    if found.decoded is None or known.dtype is not None or known.quant is not None:
+        return None
+    layout = found.candidates[0].layout
+    if bits(layout.dtype) != 8:
+        return None
+    offsets = reference.offsets(layout).reshape(-1)
+    spacing = int(np.gcd.reduce(offsets - offsets[0])) // 8
+    for size in (each for each in (8, 4, 2) if spacing % each == 0 and memory.nbytes % each == 0):
+        swapped = _search(Memory(memory.raw.view(f"u{size}").byteswap().view(np.uint8)), reference, known)
+        if swapped.decoded is None or bits((wide := swapped.candidates[0].layout).dtype) != 8 * size:
+            continue
+        coarse, fine = (_typical_error(each, reference) for each in (found.decoded, swapped.decoded))
+        if fine < coarse / 2:
+            notes = (
+                f"With each {size} bytes reversed, it is arranged as {phrase(wide)}.",
+                f'Swap them, as `np.fromfile(name, "u{size}").byteswap()` does, and diagnose the result.',
+            )
+            return Diagnosis("unknown", "The buffer is big-endian, which no layout describes.", notes=notes)
+    return None
+
+
+def _typical_error(decoded: Array, reference: Reference) -> float:
+    error = np.abs(decoded.reshape(-1) - reference.values.reshape(-1))
+    return float(np.fmin(error, reference.spread / 4).mean(dtype=np.float64))
 
 
 def _unproven_match(memory: Memory, reference: Reference, shape: tuple[int, ...]) -> Diagnosis | None:

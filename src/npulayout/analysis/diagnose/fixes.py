@@ -1,6 +1,7 @@
 """Writes a reading as the command and as the Python call that perform it."""
 
 import shlex
+import zlib
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,11 @@ from npulayout.core.builders import strided
 from npulayout.core.dtypes import Array, dtype_name
 from npulayout.core.layout import Layout
 from npulayout.core.quant import Quant
+from npulayout.formats.parameters import as_options
 
 OUTPUT = "decoded.npy"
-# Parameters with an option of their own; `--param` takes any other.
-_FLAGS = ("c0", "c1", "groups", "w_stride", "h_stride", "input_size", "hidden_size", "chip", "pitches")
+# Linux refuses an argument of 128 KiB, and `sh -c` takes a whole command as one.
+_MOST_CHARACTERS = 120_000
 
 
 def _numbers(values: Array) -> list[str]:
@@ -59,30 +61,59 @@ def _placing(layout: Layout) -> dict[str, Any]:
     return {name: value for name, value in keywords.items() if value}
 
 
-def command(file: str, layout: Layout, quant: Quant | None) -> str:
+def _tables(quant: Quant | None) -> dict[str, str]:
+    """The text of --scale and --zero-point."""
+    if quant is None:
+        return {}
+    tables = {"scale": quant.scale, **({"zero_point": quant.zero_point} if np.any(quant.zero_point) else {})}
+    return {name: _listed(_numbers(values)) for name, values in tables.items()}
+
+
+def _file_name(option: str, text: str) -> str:
+    """Named by its content, so that it replaces no file with other numbers."""
+    return f"{option}-{zlib.crc32(text.encode()):08x}.txt"
+
+
+def table_files(quant: Quant | None) -> dict[str, str]:
+    """The name and text of the files that `command` reads: none, unless the numbers are too many for it."""
+    tables = _tables(quant)
+    if sum(map(len, tables.values())) <= _MOST_CHARACTERS:
+        return {}
+    return {_file_name(name, text): text for name, text in tables.items() if "," in text}
+
+
+def script(file: str, layout: Layout, quant: Quant | None, output: str = OUTPUT) -> str:
+    """`command`, after whatever writes its files. `echo` is part of the shell, and so has no limit."""
+    writes = [f"echo {text} > {name}" for name, text in table_files(quant).items()]
+    return " && ".join([*writes, command(file, layout, quant, output)])
+
+
+def command(file: str, layout: Layout, quant: Quant | None, output: str = OUTPUT) -> str:
     described = {"format": layout.format} if layout.strides is None else {"strides": layout.strides}
-    options = {
+    placed = {
         **described,
         "shape": layout.shape or "[]",
         "dtype": dtype_name(layout.dtype),
         **_placing(layout),
     }
-    pairs = [("size" if name == "nbytes" else name, _listed(value)) for name, value in options.items()]
-    for name, value in layout.params:
-        pairs.append((name, _listed(value)) if name in _FLAGS else ("param", f"{name}={_listed(value)}"))
+    values: dict[str, Any] = {}
     if quant is not None:
-        pairs.append(("scale", _listed(_numbers(quant.scale))))
-        if np.any(quant.zero_point):
-            pairs.append(("zero_point", _listed(_numbers(quant.zero_point))))
-        given = (("quant_axis", quant.axis), ("group_size", quant.group_size))
-        pairs += [(name, str(value)) for name, value in given if value is not None]
+        files = {text: name for name, text in table_files(quant).items()}
+        values = {name: files.get(text, text) for name, text in _tables(quant).items()}
+        values.update(quant_axis=quant.axis, group_size=quant.group_size)
     elif layout.dtype != np.float32:
-        pairs.append(("out_dtype", "float32"))
-    words = ["npulayout", "unpack", f"./{file}" if file.startswith("-") else file, "-o", OUTPUT]
-    for name, text in pairs:
-        flag = "--" + name.replace("_", "-")
-        words += [f"{flag}={text}"] if text.startswith("-") else [flag, text]
-    return shlex.join(words)
+        values["out_dtype"] = "float32"
+    words = ["npulayout", "unpack", f"./{file}" if file.startswith("-") else file, "-o", output]
+    return shlex.join([*words, *_options(placed), *as_options(layout.params), *_options(values)])
+
+
+def _options(values: dict[str, Any]) -> list[str]:
+    words = []
+    for name, value in values.items():
+        if value is not None:
+            flag, text = "--size" if name == "nbytes" else "--" + name.replace("_", "-"), _listed(value)
+            words += [f"{flag}={text}"] if text.startswith("-") else [flag, text]
+    return words
 
 
 def call(layout: Layout, quant: Quant | None) -> str:

@@ -21,7 +21,7 @@ class Candidate:
     @property
     def fix(self) -> str:
         """The shell command that decodes the buffer, once it is saved as buffer.bin, into decoded.npy."""
-        return fixes.command("buffer.bin", self.layout, self.quant)
+        return fixes.script("buffer.bin", self.layout, self.quant)
 
     @property
     def python(self) -> str:

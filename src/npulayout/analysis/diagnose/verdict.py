@@ -116,6 +116,9 @@ def _is_dense(layout: Layout) -> bool:
 
 def _nothing_fits(search: Search) -> Diagnosis:
     reference, nbytes = search.reference, search.memory.nbytes
+    if not np.isfinite(reference.exact).any():
+        summary = "The golden tensor holds only NaN or infinities, so it cannot prove any reading."
+        return Diagnosis("unknown", summary, notes=("Check the run that produced it.",))
     if any(each.trial.fits for each in search.findings) or search.evidence.clear.count < 12:
         summary = "The golden tensor has too few distinct values to prove any reading."
         return Diagnosis("unknown", summary, notes=("Run the model on a larger or more varied input.",))
@@ -124,6 +127,11 @@ def _nothing_fits(search: Search) -> Diagnosis:
         f"The buffer has {nbytes} bytes for {reference.size} elements, which is {each:.4g} for each.",
         "Check that both come from the same tensor and the same input, and that the buffer is whole.",
     ]
+    names = ("format", "dtype", "axes", "start", "quant")
+    if stated := [name for name in names if getattr(search.known, name) is not None]:
+        notes.append(f"The search kept to what was stated ({', '.join(stated)}). Try it without.")
+    if max(reference.shape) == reference.size:
+        notes.append("The golden tensor is flat. Give it its real shape, or no axis can be found or padded.")
     if reference.spread < 0.05 * reference.rms:
         notes.append(
             "The golden tensor is nearly constant, so rounding or noise may have erased its pattern."
