@@ -83,7 +83,13 @@ void add_overlap(Tiling& tiling, Index tail, Index width) {
   const int loop = run_of(tiling.extent, counts, tiling.strides(kTarget), width, tail).growing_loop;
   if (loop < 0 || tiling.loops[loop].stride[kTarget] <= 0) return;
   const Index stride = tiling.loops[loop].stride[kTarget], overlap = (kCacheLine - 1 + stride - 1) / stride;
-  if (4 * overlap <= tiling.extent[loop]) tiling.seam_loop = loop, tiling.overlap = overlap;
+  if (4 * overlap > tiling.extent[loop]) return;
+  // An overlap that reaches the loop's end leaves nothing for another tile, and lets the rows run together.
+  if (tiling.extent[loop] + overlap >= counts[loop]) {
+    tiling.extent[loop] = counts[loop];
+  } else {
+    tiling.seam_loop = loop, tiling.overlap = overlap;
+  }
 }
 
 }  // namespace

@@ -60,8 +60,9 @@ Trial random_trial(Random& random) {
     plan.scaling = chance(random, 50) ? Scaling::kQuantise : Scaling::kDequantise;
 
   Nest nest{{0, 0, 0}, {}, one_of(random, {0, 0, 0, 1, 6, 13, 29}), false};
-  for (Index size = 1, depth = 1 + random() % 4; depth-- && size < 2000; size *= nest.loops.back().count)
-    nest.loops.push_back({one_of(random, {2, 3, 3, 4, 5, 8, 9, 10, 16, 16, 17, 32, 33, 64, 100, 255}), {0, 0, 0}});
+  for (Index size = 1, depth = 1 + random() % 4; depth-- && size < 600; size *= nest.loops.back().count)
+    nest.loops.push_back(
+        {one_of(random, {2, 3, 3, 4, 5, 8, 9, 10, 16, 16, 17, 32, 33, 64, 65, 100, 130, 255, 260, 1025}), {0, 0, 0}});
   std::vector<int> order(nest.loops.size());
   std::iota(order.begin(), order.end(), 0);
   const Index target_size = lay_out(random, nest, kTarget, order, plan.target.width());

@@ -82,6 +82,17 @@ def test_convert_between_any_two_layouts_and_types(rounds):
         assert_same_bytes(out, expected, source.layout, target.layout)
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "uint32", "uint64"])
+def test_streamed_tiles_meet_exactly_at_every_length_and_alignment(engine, monkeypatch, dtype):
+    monkeypatch.setattr(engines, "STREAMING_BYTES", 0)
+    rng = np.random.default_rng(0)
+    for columns in (power + more for power in (32, 64, 128, 256) for more in (-1, 0, 1, 7, 16, 33, 64)):
+        values, skew = random_bits(rng, (columns, 130), dtype), int(rng.integers(64))
+        out = np.zeros(values.nbytes + skew, np.uint8)[skew:]
+        nl.pack(values.T, nl.layout("ND", (130, columns), dtype), out=out)
+        assert_same_bytes(out, values.T, columns, skew)
+
+
 def random_quant(rng, shape):
     """A Quant, and its scale and zero point for each element."""
     axis = int(rng.integers(len(shape))) if shape and rng.random() < 0.8 else None
