@@ -31,14 +31,16 @@ class JobMaker {
     const bool transposes = std::abs(large.tiling.loops[0].stride[kSource]) != plan_.source.width();
     const bool square = transposes && !blocked && large.tiling.extent[2] == 1;
     if (residence == Residence::kMemory && !plan_.target.nibbles) {
-      const Job streamed = attempt(square ? kMediumTileBytes : kSmallTileBytes, square ? 2 : 1, true, true);
+      const bool widens = transposes && plan_.target.width() > plan_.source.width();
+      const Job streamed = attempt(square || widens ? kMediumTileBytes : kSmallTileBytes, square ? 2 : 1, true, true);
       const Index width = plan_.target.width();
       if (streamed.tiling.loops[0].stride[kTarget] == width &&
           run_length(streamed, kTarget) * width >= kStreamedRunBytes)
         return streamed;
     }
     if (blocked && large.stages.size() == 1) return large;
-    const bool prefetches = residence == Residence::kMemory || (residence == Residence::kFarCache && !blocked);
+    const bool prefetches =
+        residence == Residence::kMemory || (residence == Residence::kFarCache && (square || !(blocked || transposes)));
     return attempt(blocked || square || !conversion_.empty() ? kMediumTileBytes : kSmallTileBytes, 1, false,
                    prefetches);
   }

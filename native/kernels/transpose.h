@@ -36,6 +36,10 @@ struct Walk {
   Index count, source, target, columns, phase;
 };
 
+constexpr Walk kOneSquare{1, 0, 0, 0, 0};
+constexpr Index kShortLine = 5;
+constexpr Index kStripBytes = 2048;
+
 enum class Stores { kAllRows, kFirstRows, kLastRow };
 
 // One square per lane. The lanes of a vector lie side by side along the row (Wide), or one below the other.
@@ -114,9 +118,7 @@ struct Squares {
   static void transpose(const Plane& plane, const Block& block) {
     const Index last_i = plane.padded_columns > kColumns ? plane.padded_columns - kColumns : 0;
     const Index last_j = plane.rows > kRows ? plane.rows - kRows : 0, planes = block.count[2];
-    const Walk along_rows{last_i / kColumns + 1, kColumns * plane.source_step, kColumns * Width, kColumns, 0};
-    const Walk along_columns{last_j / kRows + 1, kRows * Width, kRows * plane.target_pitch, 0, 1};
-    const Walk across_planes{planes, block.source_step[2], block.target_step[2], 0, 0};
+    const Index across = last_i / kColumns + 1, down = last_j / kRows + 1;
     const auto each_i = [&](auto visit) {
       for (Index i = 0; i < last_i + kColumns; i += kColumns) visit(least(i, last_i));
     };
@@ -125,22 +127,33 @@ struct Squares {
     };
     // Rows that spill must be written in order, plane by plane.
     const bool spills = plane.padded_columns < kColumns;
-    const Index longest = along_rows.count > along_columns.count ? along_rows.count : along_columns.count;
-    if (longest < 4 && planes > longest && !(spills && last_j))
-      return each_j([&](Index j, bool last_row) {
-        each_i([&](Index i) { run(block, plane, i, j, 0, across_planes, last_row); });
-      });
+    if (across < kShortLine && down < kShortLine && planes > across && planes > down && !(spills && last_j)) {
+      const Walk walk{planes, block.source_step[2], block.target_step[2], 0, 0};
+      each_j([&](Index j, bool last_row) { each_i([&](Index i) { run(block, plane, i, j, 0, walk, last_row); }); });
+      return;
+    }
+    // A short line is mostly its call, so lines take the long way, in strips that stay in the cache.
+    const bool along_source = block.sweep != Sweep::kAlongTarget && down > 2;
+    const bool goes_down = spills || along_source || (across < kShortLine && down > across);
+    const Index length = goes_down ? down : across, passes = goes_down ? across : down;
+    const bool in_strips = !along_source && passes < kShortLine && (goes_down ? last_i : last_j);
+    const Index strip = in_strips ? kStripBytes / (kSide * Bytes) : length;
     for (Index k = 0; k < planes; ++k) {
-      if (along_rows.count < 2 || (block.sweep != Sweep::kAlongTarget && along_columns.count > 2)) {
-        each_i([&](Index i) {
-          run(block, plane, i, 0, k, along_columns, false);
-          if (last_j % kRows) run(block, plane, i, last_j, k, {1, 0, 0, 0, 0}, last_j % kRows == 1);
-        });
-      } else {
-        each_j([&](Index j, bool last_row) {
-          run(block, plane, 0, j, k, along_rows, last_row);
-          if (last_i % kColumns) run(block, plane, last_i, j, k, {1, 0, 0, 0, 0}, last_row);
-        });
+      for (Index first = 0; first < length; first += strip) {
+        const Index count = least(strip, length - first);
+        const bool ends = first + count == length;
+        if (goes_down) {
+          each_i([&](Index i) {
+            run(block, plane, i, first * kRows, k, {count, kRows * Width, kRows * plane.target_pitch, 0, 1}, false);
+            if (ends && last_j % kRows) run(block, plane, i, last_j, k, kOneSquare, last_j % kRows == 1);
+          });
+        } else {
+          each_j([&](Index j, bool last_row) {
+            const Walk walk{count, kColumns * plane.source_step, kColumns * Width, kColumns, 0};
+            run(block, plane, first * kColumns, j, k, walk, last_row);
+            if (ends && last_i % kColumns) run(block, plane, last_i, j, k, kOneSquare, last_row);
+          });
+        }
       }
     }
   }
