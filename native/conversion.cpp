@@ -26,7 +26,9 @@ std::vector<ConversionStep> conversion_steps(const Plan& plan, const KernelSet& 
   const bool wide = plan.wide_zero_points;
   if (plan.scaling == Scaling::kNone) {
     if (from == to) return {};
-    if (!kTypes[from].fits_float32 && to != kFloat32) {
+    // float32 rounds an int32 only where a narrow integer saturates anyway.
+    const bool saturates_first = from == kInt32 && kTypes[to].integer && to_bytes <= 2;
+    if (!kTypes[from].fits_float32 && to != kFloat32 && !saturates_first) {
       if (const Kernel direct = exact_cast(from, to)) return {{direct, to_bytes, false}};
       return {{cast_for_second_rounding(from), 4, false}, {from_float32(to, kernels), to_bytes, false}};
     }

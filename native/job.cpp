@@ -24,25 +24,26 @@ class JobMaker {
       : nest_(nest), plan_(plan), kernels_(kernels), conversion_(conversion_steps(plan, kernels)) {}
 
   Job make(Residence residence) const {
-    Job large = attempt(kLargeTileBytes, 1, false, residence == Residence::kMemory);
+    const Job large = attempt(kLargeTileBytes, 1, false, residence == Residence::kMemory);
     const Index source_runs = runs(large, kSource), target_runs = runs(large, kTarget);
-    const bool blocked =
-        std::min(source_runs, target_runs) <= 1 && std::max(source_runs, target_runs) <= kPrefetchedRuns;
     const bool transposes = std::abs(large.tiling.loops[0].stride[kSource]) != plan_.source.width();
-    const bool square = transposes && !blocked && large.tiling.extent[2] == 1;
+    // One side is a single run and the other a few, as with blocked channels.
+    const bool few_runs =
+        std::min(source_runs, target_runs) <= 1 && std::max(source_runs, target_runs) <= kPrefetchedRuns;
+    // A transpose of two long loops, as from NCHW to NHWC.
+    const bool matrix = transposes && !few_runs && large.tiling.extent[2] == 1;
+
     if (residence == Residence::kMemory && !plan_.target.nibbles) {
-      const bool widens = transposes && plan_.target.width() > plan_.source.width();
-      const Job streamed = attempt(square || widens ? kMediumTileBytes : kSmallTileBytes, square ? 2 : 1, true, true);
-      const Index width = plan_.target.width();
-      if (streamed.tiling.loops[0].stride[kTarget] == width &&
-          run_length(streamed, kTarget) * width >= kStreamedRunBytes)
-        return streamed;
+      const bool scatters = matrix || (transposes && target_runs > 1);
+      const Job streamed = attempt(scatters ? kMediumTileBytes : kSmallTileBytes, matrix ? 2 : 1, true, true);
+      if (has_streamable_runs(streamed)) return streamed;
     }
-    if (blocked && large.stages.size() == 1) return large;
+    if (few_runs && large.stages.size() == 1) return large;
+    const bool outruns_prefetcher = matrix || (!few_runs && !transposes);
     const bool prefetches =
-        residence == Residence::kMemory || (residence == Residence::kFarCache && (square || !(blocked || transposes)));
-    return attempt(blocked || square || !conversion_.empty() ? kMediumTileBytes : kSmallTileBytes, 1, false,
-                   prefetches);
+        residence == Residence::kMemory || (residence == Residence::kFarCache && outruns_prefetcher);
+    const bool medium = few_runs || matrix || !conversion_.empty();
+    return attempt(medium ? kMediumTileBytes : kSmallTileBytes, 1, false, prefetches);
   }
 
  private:
@@ -57,6 +58,11 @@ class JobMaker {
   Index run_length(const Job& job, Operand side) const {
     const Index width = (side == kSource ? plan_.source : plan_.target).width();
     return contiguous_elements(job.tiling.extent, job.tiling.strides(side), width, side == kTarget ? nest_.tail : 0);
+  }
+
+  bool has_streamable_runs(const Job& job) const {
+    const Index width = plan_.target.width();
+    return job.tiling.loops[0].stride[kTarget] == width && run_length(job, kTarget) * width >= kStreamedRunBytes;
   }
 
   Index runs(const Job& job, Operand side) const {

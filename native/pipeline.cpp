@@ -45,6 +45,7 @@ class PipelineBuilder {
       add(kernels_.split_nibbles, last ? target_ : scratch(source_order_, 1), source_order_);
     }
     if (!conversion.empty()) convert(conversion, direct);
+    if (at_.memory != kTargetMemory && !plan_.target.nibbles) split_pixels_into_planes();
     if (at_.memory == kTargetMemory)
       fill_tails();
     else if (direct)
@@ -60,13 +61,13 @@ class PipelineBuilder {
   bool is_row(const Place& place, int loop) const { return place.strides[loop] == place.width || extent_[loop] == 1; }
   bool crowded(const Place& place) const { return place.memory < kScratchA && crowds_cache(extent_, place.strides); }
 
-  // A dense tile in the scratch memory that is free. In the target's order it has room for the tails.
-  Place scratch(const LoopOrder& order, Index width) const {
+  // A dense tile in the scratch memory that is free. Tails exist only in the target's order.
+  Place scratch(const LoopOrder& order, Index width, bool room_for_tails = true) const {
     Place place{at_.memory == kScratchA ? kScratchB : kScratchA, {}, width};
     Index stride = width;
     for (const int loop : order) {
       place.strides[loop] = stride;
-      stride *= extent_[loop] + (loop == 0 && order[0] == 0 ? tail_ : 0);
+      stride *= extent_[loop] + (room_for_tails && loop == 0 && order[0] == 0 ? tail_ : 0);
     }
     return place;
   }
@@ -122,11 +123,24 @@ class PipelineBuilder {
 
   void convert(const std::vector<ConversionStep>& steps, bool direct) {
     const LoopOrder order = conversion_order(steps.back().result_bytes);
-    if (!is_row(at_, order[0])) move_to(scratch(order, at_.width), order);
+    // Rows too short for a vector are converted end to end, with no padding between them.
+    const bool short_rows = extent_[order[0]] < kShortRow;
+    const auto suits = [&](const Place& place) { return row_length(place, order) >= (short_rows ? kShortRow : 1); };
+    if (!suits(at_)) move_to(scratch(order, at_.width, !short_rows), order);
     for (const ConversionStep& step : steps) {
-      const bool last = &step == &steps.back() && direct && order[0] == 0 && is_row(target_, 0);
-      add(step.kernel, last ? target_ : scratch(order, step.result_bytes), order).reads_scales = step.reads_scales;
+      const bool last = &step == &steps.back() && direct && order[0] == 0 && suits(target_);
+      const Place to = last ? target_ : scratch(order, step.result_bytes, !short_rows);
+      add(step.kernel, to, order).reads_scales = step.reads_scales;
     }
+  }
+
+  // Pixels that gain, lose or reverse channels, as from RGB to BGR. Two passes by vector beat one by element.
+  void split_pixels_into_planes() {
+    const Index width = at_.width, channels = extent_[0];
+    const auto is_pixel = [&](Index step) { return step >= channels * width && step <= 4 * width; };
+    if (width > 2 || channels < 2 || extent_[1] < kLongRow || std::abs(at_.strides[0]) != width) return;
+    if (!is_pixel(at_.strides[1]) || !is_pixel(target_.strides[1]) || target_.strides[0] != width) return;
+    if (at_.strides[0] < 0 || at_.strides[1] != target_.strides[1]) move_to(scratch({1, 0, 2}, width), {1, 0, 2});
   }
 
   // Brings the tile, tails and all, into scratch memory in the target's order.

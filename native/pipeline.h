@@ -33,8 +33,8 @@ struct Stage {
   Sweep sweep = Sweep::kAlongTarget;
 };
 
-// Split nibbles, gather, two conversions, scatter, tails, and join or stream.
-constexpr std::size_t kMaxStages = 7;
+// Split nibbles, gather, two conversions, split pixels, scatter, tails, and join or stream.
+constexpr std::size_t kMaxStages = 8;
 
 // If `streams`, the last stage stores past the cache.
 std::vector<Stage> make_stages(const Plan& plan, const KernelSet& kernels,

@@ -71,6 +71,11 @@ Trial random_trial(Random& random) {
   std::shuffle(order.begin(), order.end(), random);
   order.resize(random() % (std::min<std::size_t>(order.size(), 2) + 1));
   const Index entries = lay_out(random, nest, kScale, order, 1);
+  for (Loop& loop : nest.loops) {
+    if (!chance(random, 10)) continue;
+    nest.offset[kSource] += (loop.count - 1) * loop.stride[kSource];
+    loop.stride[kSource] *= -1;
+  }
   plan.nests = {nest};
 
   Trial trial{plan,

@@ -39,6 +39,15 @@ inline Block part(Block block, int loop, Index first, Index count) {
   return block;
 }
 
+// The same elements from the last row to the first, which is no order to spill in.
+inline Block with_rows_reversed(const Block& block) {
+  Block reversed = part(block, 1, block.count[1] - 1, block.count[1]);
+  reversed.source_step[1] = -block.source_step[1];
+  reversed.target_step[1] = -block.target_step[1];
+  reversed.may_spill = false;
+  return reversed;
+}
+
 template <int Width>
 Plane plane_of(const Block& block) {
   return {block.source,   block.target,         block.count[0],       block.count[0] + block.tail,
@@ -89,6 +98,7 @@ bool transpose(const Block& block) {
 template <int Width>
 void move(const Block& block) {
   if (kScalar || block.target_step[0] != Width) return gather<Width>(block);
+  if (block.source_step[1] == -Width && block.source_step[0] != Width) return move<Width>(with_rows_reversed(block));
   if constexpr (!kScalar)
     if (block.source_step[1] == Width && (block.source_step[0] != Width || block.count[0] == 1))
       if (transpose<Width>(block)) return;

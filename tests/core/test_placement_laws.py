@@ -93,6 +93,23 @@ def test_streamed_tiles_meet_exactly_at_every_length_and_alignment(engine, monke
         assert_same_bytes(out, values.T, columns, skew)
 
 
+@pytest.mark.parametrize("types", [("uint8", "uint8"), ("uint16", "uint16"), ("uint8", "float16")])
+def test_pixels_gain_lose_and_reverse_channels(rounds, types):
+    for rng, _ in zip(rounds, range(40), strict=False):
+        height, width, channels = int(rng.integers(1, 4)), int(rng.integers(60, 900)), int(rng.integers(2, 5))
+        image, flip = random_bits(rng, (height, width, channels), types[0]), (2,) * (rng.random() < 0.6)
+        padded = np.zeros(
+            (height, width + rng.choice([0, 3]), max(channels, rng.choice([2, 4, 16]))), types[1]
+        )
+        padded[:, :width, :channels] = np.flip(image, flip)
+        layout = nl.strided(image.shape, types[1], padded.strides, flip=flip)
+        at_guard = guarded(image).view(types[0]).reshape(image.shape)
+        assert_same_bytes(nl.pack(at_guard, layout, out=garbage(rng, layout)), padded, layout)
+        assert_same_bytes(
+            nl.unpack(guarded(padded)[: layout.min_nbytes], layout, out_dtype=types[0]), image, layout
+        )
+
+
 def random_quant(rng, shape):
     """A Quant, and its scale and zero point for each element."""
     axis = int(rng.integers(len(shape))) if shape and rng.random() < 0.8 else None
