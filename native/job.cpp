@@ -13,6 +13,7 @@ constexpr Index kMediumTileBytes = 16 * 1024;
 // With no scratch memory, and few enough runs for the hardware's prefetcher, size only saves calls.
 constexpr Index kLargeTileBytes = 128 * 1024;
 constexpr Index kPrefetchedRuns = 32;
+constexpr Index kPrefetchedRowBytes = 1024;
 // Shorter runs are mostly parts of lines, which streaming makes slower.
 constexpr Index kStreamedRunBytes = 256;
 
@@ -38,7 +39,8 @@ class JobMaker {
       const Job streamed = attempt(scatters ? kMediumTileBytes : kSmallTileBytes, matrix ? 2 : 1, true, true);
       if (has_streamable_runs(streamed)) return streamed;
     }
-    if (few_runs && large.stages.size() == 1) return large;
+    const bool long_rows = !transposes && large.tiling.extent[0] * plan_.source.width() >= kPrefetchedRowBytes;
+    if ((few_runs || long_rows) && large.stages.size() == 1) return large;
     const bool outruns_prefetcher = matrix || (!few_runs && !transposes);
     const bool prefetches =
         residence == Residence::kMemory || (residence == Residence::kFarCache && outruns_prefetcher);

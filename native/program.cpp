@@ -11,8 +11,7 @@
 namespace npl {
 namespace {
 
-// Starting a thread costs about as much as moving a few hundred kilobytes.
-constexpr Index kTrafficPerThread = 3 << 20;
+constexpr Index kLeastTrafficPerThread = 16 << 10;
 // Memory is saturated long before a large machine runs out of cores.
 constexpr int kMostDefaultThreads = 8;
 constexpr Index kSharesPerThread = 16;
@@ -64,6 +63,7 @@ Program::Program(Plan plan, const KernelSet& kernels, Index streaming_bytes)
   const Index source_width = plan_.source.width(), target_width = plan_.target.width();
   for (const Side& side : {plan_.source, plan_.target})
     require(!side.nibbles || kTypes[side.type].bytes == 1, "a wide type cannot share a byte");
+  bool threads_could_share_bytes = false;
   for (const Nest& nest : plan_.nests) {
     const Index elements = checked_elements(nest, target_width);
     const Index width[kOperands] = {source_width, nest.fill ? 1 : target_width * (1 + nest.tail), 1};
@@ -71,9 +71,12 @@ Program::Program(Plan plan, const KernelSet& kernels, Index streaming_bytes)
       if (operand == kTarget || !nest.fill)
         end_[operand] = std::max(end_[operand], checked_end(nest, operand, width[operand]));
     traffic_ = std::min(traffic_ + elements * (nest.fill ? 1 : source_width + target_width), Index(1) << 60);
-    if (plan_.target.nibbles && !rows_begin_on_bytes(nest)) threads_could_share_bytes_ = true;
+    if (plan_.target.nibbles && !rows_begin_on_bytes(nest)) threads_could_share_bytes = true;
   }
-  streams_ = traffic_ >= (streaming_bytes < 0 ? cache_bytes() : streaming_bytes);
+  const Index cache = streaming_bytes < 0 ? cache_bytes() : streaming_bytes;
+  streams_ = traffic_ >= cache;
+  // While the data fits in one core's cache, waking another and sending it half costs more than it saves.
+  if (!threads_could_share_bytes) useful_threads_ = traffic_ / std::max(cache / 4 * 3, kLeastTrafficPerThread);
   const Residence residence = streams_                      ? Residence::kMemory
                               : traffic_ >= kNearCacheBytes ? Residence::kFarCache
                                                             : Residence::kNearCache;
@@ -85,11 +88,8 @@ void Program::run(const Buffers& buffers, int threads) const {
   require(end_[kSource] <= buffers.source_bytes << plan_.source.nibbles, "the plan reads past the source");
   require(end_[kTarget] <= buffers.target_bytes << plan_.target.nibbles, "the plan writes past the target");
   require(!reads_scales() || end_[kScale] <= buffers.table_entries, "the plan reads past the scales");
-  const Index worthwhile = threads_could_share_bytes_ ? 1 : traffic_ / kTrafficPerThread;
-  if (worthwhile <= 1)
-    threads = 1;
-  else
-    threads = int(std::min<Index>(threads > 0 ? threads : std::min(usable_cores(), kMostDefaultThreads), worthwhile));
+  if (threads <= 0 && useful_threads_ > 1) threads = std::min(usable_cores(), kMostDefaultThreads);
+  threads = int(std::max<Index>(std::min<Index>(threads, useful_threads_), 1));
   if (!first_jobs_.empty()) run_jobs(first_jobs_, buffers, threads);
   run_jobs(jobs_, buffers, threads);
 }

@@ -10,7 +10,7 @@ namespace npl {
 class Program {
  public:
   // Throws std::invalid_argument for a plan whose offsets overflow or go below zero.
-  // Stores bypass the cache once the plan moves `streaming_bytes`; a negative value asks the processor.
+  // From `streaming_bytes` on, stores bypass the cache and threads begin to pay; negative asks the processor.
   Program(Plan plan, const KernelSet& kernels, Index streaming_bytes = -1);
 
   // Throws std::invalid_argument if any nest would leave a buffer. 0 threads leaves the choice open.
@@ -31,7 +31,7 @@ class Program {
   Index end_[kOperands] = {};
   Index traffic_ = 0;
   bool streams_ = false;
-  bool threads_could_share_bytes_ = false;
+  Index useful_threads_ = 1;
 };
 
 }  // namespace npl

@@ -15,8 +15,14 @@ void fill_tails(const Block& block) {
 // Any strides at all, one element at a time.
 template <int Width>
 void gather(const Block& block) {
-  const Index count = block.count[0], source_step = block.source_step[0], target_step = block.target_step[0];
-  each_row(block, [=](const Byte* source, Byte* target) {
+  // Where each element of a row has a source line to itself, going across the rows uses those lines up sooner.
+  const int along = block.source_step[0] > kCacheLine && block.source_step[1] < kCacheLine && block.count[1] >= 8;
+  const Index count = block.count[along], source_step = block.source_step[along],
+              target_step = block.target_step[along];
+  Block lines = block;
+  lines.count[1] = block.count[!along];
+  lines.source_step[1] = block.source_step[!along], lines.target_step[1] = block.target_step[!along];
+  each_row(lines, [=](const Byte* source, Byte* target) {
     _Pragma("GCC unroll 4")
     for (Index i = 0; i < count; ++i) copy_fixed<Width>(source + i * source_step, target + i * target_step);
   });

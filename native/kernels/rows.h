@@ -6,6 +6,9 @@
 namespace npl {
 namespace {
 
+// From here on, the C library's aligned loops repay their call.
+constexpr Index kLibraryBytes = 1024;
+
 template <int Bytes>
 NPL_INLINE void copy_fixed(const Byte* source, Byte* target) {
   if constexpr (Bytes > kMoveBytes) {
@@ -27,7 +30,7 @@ NPL_INLINE void with_size_class(Index bytes, Run run) {
 // A short row is two moves that overlap, which is quicker than any loop or call.
 inline void copy_rows(const Block& block, Index bytes) {
   const Index ahead = block.ahead;
-  if (bytes >= 2048)
+  if (bytes >= kLibraryBytes)
     return each_row(block, [=](const Byte* source, Byte* target) { __builtin_memcpy(target, source, bytes); });
   with_size_class<kCacheLine>(bytes, [&](auto size_class) {
     constexpr int size = size_class;
@@ -50,6 +53,8 @@ inline void copy_rows(const Block& block, Index bytes) {
 
 // Fills `bytes` of each row, from `skip` on. The pattern's period divides 8.
 inline void fill_rows(const Block& block, Index skip, Index bytes) {
+  if (bytes >= kLibraryBytes && !load<std::uint64_t>(block.pad))
+    return each_row(block, [=](const Byte*, Byte* target) { __builtin_memset(target + skip, 0, bytes); });
   with_size_class<kMoveBytes>(bytes, [&](auto size_class) {
     constexpr int size = size_class;
     const Index last = bytes - size;

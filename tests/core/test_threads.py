@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import npulayout as nl
+from npulayout.core.jobs import forget_plans
 from support.random_layouts import random_bits, random_case
 
 SHAPE = (3, 70, 130, 131)
@@ -15,6 +16,16 @@ SHAPE = (3, 70, 130, 131)
 def five_hd(values):
     padded = np.pad(values, [(0, 0), (0, 10), (0, 0), (0, 0)])
     return padded.reshape(3, 5, 16, 130, 131).transpose(0, 1, 3, 4, 2).tobytes()
+
+
+@pytest.fixture(autouse=True)
+def small_cache(request, monkeypatch):
+    """Threads start only for work that is too large for the cache."""
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.setattr("npulayout.core.engine.STREAMING_BYTES", 1 << 20)
+    forget_plans()
+    yield
+    forget_plans()
 
 
 @pytest.fixture(scope="module")

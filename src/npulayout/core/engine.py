@@ -11,7 +11,7 @@ from npulayout.core.errors import Error
 from npulayout.core.plan import Plan
 
 ENGINE_VARIABLE = "NPULAYOUT_ENGINE"
-# Plans that move this many bytes store past the cache. Negative leaves it to the processor's cache size.
+# Plans that move this many bytes store past the cache, and may use threads. Negative asks the processor.
 STREAMING_BYTES = -1
 
 

@@ -55,5 +55,7 @@ def check_any_length(nbytes: int, layout: Layout | PlanarLayout, name: str = "th
     """As `check_length`. Of several planes, the one that ends last decides."""
     if isinstance(layout, Layout):
         return check_length(nbytes, layout, name)
+    if nbytes == layout.nbytes:
+        return None
     last = max(layout.planes, key=lambda plane: plane.min_nbytes)
     return check_length(nbytes, last, name, layout.description)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -66,6 +67,12 @@ def convert(
     return result
 
 
+@lru_cache(maxsize=64)
+def _moved(plane: Layout, start: int, nbytes: int) -> Layout:
+    """Cached, since making a layout takes as long as copying a small frame."""
+    return plane.positioned(start=start, nbytes=nbytes)
+
+
 def _each(planes: Any, layout: PlanarLayout) -> Sequence[Any]:
     if not isinstance(planes, tuple | list) or len(planes) != len(layout.planes):
         shapes = " and ".join(str(plane.shape) for plane in layout.planes)
@@ -75,6 +82,8 @@ def _each(planes: Any, layout: PlanarLayout) -> Sequence[Any]:
 
 def _fitted(tensor: Any, plane: Layout) -> Array:
     """Axes of length 1 may be left out: a Y plane is often (H, W) where the layout says (1, H, W, 1)."""
+    if type(tensor) is np.ndarray and tensor.shape == plane.shape:
+        return tensor
     array = as_array(tensor)
     if array.squeeze().shape != tuple(length for length in plane.shape if length != 1):
         raise DataError(f"A plane has the shape {array.shape}, but the layout is for {plane.shape}.")
@@ -89,7 +98,7 @@ def _sources(buffer: Any, layout: PlanarLayout) -> list[tuple[Array, Layout]]:
     memory = as_bytes(buffer)
     if tail := check_any_length(memory.size, layout):
         warnings.warn(tail, AssumptionWarning, stacklevel=4)
-    return [(memory, plane.positioned(start=plane.start, nbytes=memory.size)) for plane in layout.planes]
+    return [(memory, _moved(plane, plane.start, memory.size)) for plane in layout.planes]
 
 
 def _targets(
@@ -107,8 +116,8 @@ def _targets(
         out = out if isinstance(out, np.ndarray) else memory
         edges = [0, *(plane.start for plane in layout.planes[1:]), layout.nbytes]
         targets = [
-            (memory[first:end], plane.positioned(start=plane.start - first, nbytes=end - first))
+            (memory[first:end], _moved(plane, plane.start - first, end - first))
             for plane, first, end in zip(layout.planes, edges, edges[1:], strict=False)
         ]
-    transfer.refuse_overlap(inputs, [memory for memory, _ in targets])
+    transfer.refuse_overlap(inputs, [out] if isinstance(out, np.ndarray) else [each for each, _ in targets])
     return out, targets
