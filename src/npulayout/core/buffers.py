@@ -9,10 +9,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from npulayout.core.dtypes import UINT8, Array, Dtype, resolve_dtype
 from npulayout.core.errors import DataError
-from npulayout.core.lengths import check_length
 from npulayout.core.shapes import Shape
-
-__all__ = ["allocate", "as_array", "as_bytes", "check_length", "memory_span"]
 
 
 def as_array(tensor: Any) -> Array:

@@ -4,14 +4,13 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-import ml_dtypes
 import numpy as np
 
 from npulayout.analysis.diagnose.lines import Lines, Scales, fit_lines, quantisation, usual_zeros
 from npulayout.analysis.diagnose.memory import numbers
 from npulayout.analysis.diagnose.reference import Reference, as_rows
 from npulayout.analysis.diagnose.trial import OVERFIT, Trial
-from npulayout.core.dtypes import Array, Dtype, bits, is_float
+from npulayout.core.dtypes import Array, Dtype, bits, float_facts, is_float
 from npulayout.core.layout import Layout
 from npulayout.core.quant import Quant
 
@@ -67,7 +66,7 @@ def _carries_scales(dtype: Dtype) -> bool:
 
 def _may_be_distorted(trial: Trial, codes: Array) -> bool:
     """Small integers, seen as floats, are subnormal and proportional to their values."""
-    least_normal = float(ml_dtypes.finfo(trial.layout.dtype).smallest_normal)
+    least_normal = float(float_facts(trial.layout.dtype).smallest_normal)
     return bool(np.average(np.abs(codes) > 2 * least_normal, weights=trial.reference.weights) > 0.1)
 
 

@@ -14,7 +14,7 @@ from npulayout.core.builders import strided
 from npulayout.core.dtypes import DTYPES, Dtype, bits
 from npulayout.core.errors import LayoutError
 from npulayout.core.layout import Layout
-from npulayout.core.shapes import Shape
+from npulayout.core.shapes import Shape, ceil_div
 from npulayout.formats import Format
 from npulayout.formats.building import variants_of
 
@@ -120,7 +120,8 @@ def _merged(cuts: list[tuple[Cut, int]], shape: Shape) -> list[tuple[Cut, int]]:
                 continue
         merged.append((cut, stride))
     return [
-        (cut._replace(extent=min(cut.extent, -(-shape[cut.axis] // cut.divisor))), at) for cut, at in merged
+        (cut._replace(extent=min(cut.extent, ceil_div(shape[cut.axis], cut.divisor))), at)
+        for cut, at in merged
     ]
 
 

@@ -12,6 +12,7 @@ from npulayout.analysis.diagnose.candidates import Candidates
 from npulayout.analysis.diagnose.memory import Memory, ordering_keys
 from npulayout.analysis.diagnose.reference import Reference
 from npulayout.core.dtypes import Array
+from npulayout.core.shapes import ceil_div
 
 ANY_AXIS = -1
 _PAIRS_PER_AXIS = 160
@@ -31,7 +32,7 @@ class Pairs:
         """One row per axis: the larger elements, and then the smaller ones."""
 
     def first(self, count: int) -> "Pairs":
-        share = -(-count // max(len(self.by_axis), 1))
+        share = ceil_div(count, max(len(self.by_axis), 1))
         return Pairs({axis: group[..., :share] for axis, group in self.by_axis.items()}, self.rank)
 
 

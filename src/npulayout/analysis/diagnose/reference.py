@@ -4,10 +4,9 @@ import math
 from collections.abc import Iterator
 from functools import cached_property
 
-import ml_dtypes
 import numpy as np
 
-from npulayout.core.dtypes import Array, is_float
+from npulayout.core.dtypes import Array, float_facts, is_float
 from npulayout.core.layout import Layout
 from npulayout.core.shapes import Shape
 
@@ -31,7 +30,7 @@ class Reference:
         self.shape: Shape = golden.shape
         self.size: int = golden.size
         self.whole_numbers = not is_float(golden.dtype)
-        self.rounding = 0.0 if self.whole_numbers else float(ml_dtypes.finfo(golden.dtype).eps)
+        self.rounding = 0.0 if self.whole_numbers else float(float_facts(golden.dtype).eps)
         self.exact: Array = golden.astype(np.float32, order="C", copy=False)
         # A fixed seed, so that the same input always gets the same answer.
         self.random = np.random.default_rng(0)

@@ -10,7 +10,7 @@ import numpy as np
 from npulayout.analysis.diagnose.candidates import NO_CUT, Table, cuts_of
 from npulayout.core.dtypes import Array, bits
 from npulayout.core.layout import Layout
-from npulayout.core.shapes import Shape, ceil_div
+from npulayout.core.shapes import Shape, ceil_div, round_up
 
 BLOCKS = (16, 32, 8, 4, 64, 2, 128)
 # A run of blocks, innermost first, each as (axis, size).
@@ -48,7 +48,7 @@ def arranged(shape: Shape, blockings: Iterable[Blocks], all_orders_up_to: int) -
             cuts.append((axis, divisors[axis], size))
             divisors[axis] *= size
         cuts += [NO_CUT] * (depth - len(blocks))
-        cuts += [(axis, divisor, -(-shape[axis] // divisor)) for axis, divisor in divisors.items()]
+        cuts += [(axis, divisor, ceil_div(shape[axis], divisor)) for axis, divisor in divisors.items()]
         rows.append([number.setdefault(cut, len(number)) for cut in cuts])  # type: ignore[arg-type]
     orders = _orders(len(moving), len(moving) <= all_orders_up_to)
     columns = np.concatenate([np.tile(np.arange(depth), (len(orders), 1)), orders + depth], axis=1)
@@ -117,7 +117,7 @@ def padded_size(shape: Shape, blocks: Blocks) -> int:
         units[axis] *= size
     count = 1
     for length, unit in zip(shape, units, strict=True):
-        count *= -(-length // unit) * unit
+        count *= round_up(length, unit)
     return count
 
 

@@ -4,11 +4,10 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-import ml_dtypes
 import numpy as np
 
 from npulayout.analysis.diagnose.reference import Reference, chunks
-from npulayout.core.dtypes import Array, Dtype, is_float
+from npulayout.core.dtypes import Array, Dtype, float_facts, is_float
 
 NOISE = 0.01
 """The standard deviation of a device's noise, relative to the values."""
@@ -33,7 +32,7 @@ class Tolerance:
         self.reference = reference
         self.relative_step, self.least_step = max(reference.rounding, 2.0**-22), 1.0
         if is_float(dtype):
-            limits = ml_dtypes.finfo(dtype)
+            limits = float_facts(dtype)
             self.relative_step = max(self.relative_step, float(limits.eps))
             self.least_step = float(limits.smallest_subnormal)
         # The furthest that so many normal draws stray, in standard deviations.

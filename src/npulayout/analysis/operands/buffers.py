@@ -8,10 +8,11 @@ import numpy as np
 
 from npulayout import api
 from npulayout.analysis.operands.model import Description, Operand
-from npulayout.core.buffers import allocate, check_length
+from npulayout.core.buffers import allocate
 from npulayout.core.dtypes import FLOAT32, UINT8, Array, Dtype, bits
 from npulayout.core.errors import FileError
 from npulayout.core.layout import Layout
+from npulayout.core.lengths import check_length
 from npulayout.core.shapes import Shape
 
 _LARGEST_IN_MEMORY = 32 << 20

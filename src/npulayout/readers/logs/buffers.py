@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from npulayout.core.buffers import check_length
 from npulayout.core.dtypes import Array, is_float
 from npulayout.core.errors import DataError
+from npulayout.core.lengths import check_length
 from npulayout.core.quant import Quant
 from npulayout.readers.arrays import file_kind, load_array, load_bytes
 from npulayout.readers.logs.info import TensorInfo
