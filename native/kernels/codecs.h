@@ -111,9 +111,9 @@ struct Minifloat {
 
 struct Half : Minifloat<5, 10, 0x7BFF, 0x7C00, 0x7E00> {
 #if defined(NPL_AVX512)
-  static NPL_INLINE Floats decode(const Byte* from) { return _mm512_maskz_cvtph_ps(0xFFFF, load<__m256i>(from)); }
+  static NPL_INLINE Floats decode(const Byte* from) { return _mm512_maskz_cvtph_ps(kEveryLane, load<__m256i>(from)); }
   static NPL_INLINE void encode(Byte* to, Floats values) {
-    store(to, _mm512_maskz_cvtps_ph(0xFFFF, values, _MM_FROUND_TO_NEAREST_INT));
+    store(to, _mm512_maskz_cvtps_ph(kEveryLane, values, _MM_FROUND_TO_NEAREST_INT));
   }
 #elif defined(NPL_AVX2)
   static NPL_INLINE Floats decode(const Byte* from) { return _mm256_cvtph_ps(load<__m128i>(from)); }

@@ -31,27 +31,31 @@ struct RowScales {
   // For a row shorter than a vector.
   NPL_INLINE Scale first(Index count) const {
     if (Kind != Scales::kAdjacent) return shared;
-    float some[2][kLanes];
-    for (Index lane = 0; lane < kLanes; ++lane)
-      some[0][lane] = scales[least(lane, count - 1)], some[1][lane] = zero_points[least(lane, count - 1)];
+    Byte some[2][kVectorBytes];
+    read_short_row<sizeof(float)>(reinterpret_cast<const Byte*>(scales), some[0], count);
+    read_short_row<sizeof(float)>(reinterpret_cast<const Byte*>(zero_points), some[1], count);
     return {load<Floats>(some[0]), load<Floats>(some[1])};
   }
 };
 
-// A ragged end is one more vector that overlaps the one before. A row shorter than that is copied aside.
+// The lanes past the row's end compute on zeros, and are dropped.
+template <class From, class To, class Operation>
+NPL_INLINE void convert_short_row(const Byte* source, Byte* target, Index count, Scale scale, Operation operation) {
+  Byte before[kLanes * From::kBytes], after[kLanes * To::kBytes];
+  read_short_row<From::kBytes>(source, before, count);
+  To::encode(after, operation(From::decode(before), scale));
+  write_short_row<To::kBytes>(after, target, count);
+}
+
+// A ragged end is one more vector that overlaps the one before.
 template <class From, class To, Scales Kind, class Operation>
 NPL_INLINE void convert_row(const Byte* source, Byte* target, Index count, Index ahead, const RowScales<Kind>& scales,
                             Operation operation) {
   const auto converted = [&](Index i) __attribute__((always_inline)) {
     return operation(From::decode(source + i * From::kBytes), scales.at(i));
   };
-  if (__builtin_expect(count < kLanes, 0)) {
-    Byte aside[kVectorBytes] = {};
-    __builtin_memcpy(aside, source, count * From::kBytes & (kVectorBytes - 1));
-    To::encode(aside, operation(From::decode(aside), scales.first(count)));
-    __builtin_memcpy(target, aside, count * To::kBytes & (kVectorBytes - 1));
-    return;
-  }
+  if (__builtin_expect(count < kLanes, 0))
+    return convert_short_row<From, To>(source, target, count, scales.first(count), operation);
   constexpr Index group = kGroup * kLanes;
   Index i = 0;
   for (; count >= group && i + group / 2 < count; i += group) {
@@ -87,12 +91,18 @@ void convert_rows(const Block& shared, Operation operation) {
   }
 }
 
-// Rows of one or two vectors that all have the same scales, as when a few channels are innermost.
+// Rows of up to two vectors that all have the same scales, as when a few channels are innermost.
 template <class From, class To, class Operation>
 void convert_short_rows(const Block& shared, Operation operation) {
   const Block block = shared;
   const Index last = block.count[0] - kLanes;
   const RowScales<Scales::kAdjacent> scales(block.scales, static_cast<const float*>(block.zero_points));
+  if (last < 0) {
+    const Scale all = scales.first(block.count[0]);
+    return each_row(block, [&](const Byte* source, Byte* target) __attribute__((always_inline)) {
+      convert_short_row<From, To>(source, target, block.count[0], all, operation);
+    });
+  }
   const Scale head = scales.at(0), end = scales.at(last);
   each_row(block, [&](const Byte* source, Byte* target) __attribute__((always_inline)) {
     To::encode(target, operation(From::decode(source), head));
@@ -131,7 +141,7 @@ inline void with_adjacent_scales(const Block& block, Index source_width, Index t
 template <class From, class To, class Operation>
 void convert_scaled(const Block& block, Operation operation) {
   if (block.scale_step[0] == 0) return convert_rows<From, To, Scales::kShared>(block, operation);
-  if (block.count[0] >= kLanes && block.count[0] <= 2 * kLanes && !block.scale_step[1] && !block.scale_step[2])
+  if (block.count[0] <= 2 * kLanes && !block.scale_step[1] && !block.scale_step[2])
     return convert_short_rows<From, To>(block, operation);
   convert_rows<From, To, Scales::kAdjacent>(block, operation);
 }

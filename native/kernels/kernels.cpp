@@ -10,20 +10,7 @@
 #define NPL_NAME(set) NPL_QUOTE(set)
 
 namespace npl {
-
-extern const KernelSet kernels_avx2;
-
 namespace {
-
-using Table = Kernel (KernelSet::*)[kVectorTypeCount];
-
-// Rows too short for a 512-bit vector, such as ten channels, still fill the 256-bit ones.
-template <Kernel Own, Table Same, int T>
-void or_narrower(const Block& block) {
-  if constexpr (kVectorBytes == 64)
-    if (block.count[0] < kLanes) return (kernels_avx2.*Same)[T](block);
-  Own(block);
-}
 
 template <int... T>
 constexpr KernelSet kernel_set(std::integer_sequence<int, T...>) {
@@ -35,10 +22,10 @@ constexpr KernelSet kernel_set(std::integer_sequence<int, T...>) {
           split_nibbles,
           join_nibbles,
           fill_nibbles,
-          {or_narrower<decode<Codec<T>>, &KernelSet::decode, T>...},
-          {or_narrower<encode<Codec<T>>, &KernelSet::encode, T>...},
-          {or_narrower<dequantise<Codec<T>>, &KernelSet::dequantise, T>...},
-          {or_narrower<quantise<Codec<T>>, &KernelSet::quantise, T>...}};
+          {decode<Codec<T>>...},
+          {encode<Codec<T>>...},
+          {dequantise<Codec<T>>...},
+          {quantise<Codec<T>>...}};
 }
 
 }  // namespace

@@ -22,6 +22,8 @@ using Words = Vector<std::uint32_t, kLanes>;
 #endif
 
 constexpr std::int32_t kSignBit = INT32_MIN;
+// The unmasked forms of the AVX-512 intrinsics set off false warnings in GCC 12.
+constexpr std::uint16_t kEveryLane = 0xFFFF;
 
 // Subtracting keeps the sign of a zero, which adding would not.
 NPL_INLINE Floats splat(float value) { return value - Floats{}; }
@@ -34,7 +36,9 @@ NPL_INLINE Floats without_nan(Floats values) { return (Floats)((Ints)values & (v
 
 // NaN stays NaN.
 NPL_INLINE Floats clamped(Floats values, float low, float high) {
-#if defined(NPL_AVX2)
+#if defined(NPL_AVX512)
+  return _mm512_maskz_min_ps(kEveryLane, splat(high), _mm512_maskz_max_ps(kEveryLane, splat(low), values));
+#elif defined(NPL_AVX2)
   return _mm256_min_ps(splat(high), _mm256_max_ps(splat(low), values));
 #elif defined(NPL_SSE2)
   return _mm_min_ps(splat(high), _mm_max_ps(splat(low), values));
@@ -47,7 +51,9 @@ NPL_INLINE Floats clamped(Floats values, float low, float high) {
 NPL_INLINE Ints truncated_and_saturated(Floats values) {
   // x86 gives the lowest integer for any overflow, and the highest is its complement.
   [[maybe_unused]] const Ints too_high = values >= 0x1p31f;
-#if defined(NPL_AVX2)
+#if defined(NPL_AVX512)
+  return values >= 0x1p31f ? splat_int(INT32_MAX) : (Ints)_mm512_maskz_cvttps_epi32(kEveryLane, values);
+#elif defined(NPL_AVX2)
   return (Ints)_mm256_cvttps_epi32(values) ^ too_high;
 #elif defined(NPL_SSE2)
   return (Ints)_mm_cvttps_epi32(values) ^ too_high;
@@ -59,7 +65,9 @@ NPL_INLINE Ints truncated_and_saturated(Floats values) {
 }
 
 NPL_INLINE Floats round_to_even(Floats values) {
-#if defined(NPL_AVX2)
+#if defined(NPL_AVX512)
+  return _mm512_maskz_roundscale_ps(kEveryLane, values, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+#elif defined(NPL_AVX2)
   return _mm256_round_ps(values, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
 #elif defined(NPL_NEON)
   return (Floats)vrndnq_f32((float32x4_t)values);
@@ -78,7 +86,17 @@ NPL_INLINE Floats round_ties_away(Floats values) {
 template <class T>
 NPL_INLINE Ints load_widened(const Byte* from) {
   [[maybe_unused]] constexpr bool is_signed = std::is_signed_v<T>;
-#if defined(NPL_AVX2)
+#if defined(NPL_AVX512)
+  if constexpr (sizeof(T) == 1) {
+    const auto bytes = load<__m128i>(from);
+    return (Ints)(is_signed ? _mm512_maskz_cvtepi8_epi32(kEveryLane, bytes)
+                            : _mm512_maskz_cvtepu8_epi32(kEveryLane, bytes));
+  } else if constexpr (sizeof(T) == 2) {
+    const auto halves = load<__m256i>(from);
+    return (Ints)(is_signed ? _mm512_maskz_cvtepi16_epi32(kEveryLane, halves)
+                            : _mm512_maskz_cvtepu16_epi32(kEveryLane, halves));
+  }
+#elif defined(NPL_AVX2)
   if constexpr (sizeof(T) == 1) {
     const __m128i bytes = _mm_cvtsi64_si128(load<long long>(from));
     return (Ints)(is_signed ? _mm256_cvtepi8_epi32(bytes) : _mm256_cvtepu8_epi32(bytes));
@@ -112,7 +130,9 @@ NPL_INLINE Ints load_widened(const Byte* from) {
 template <class T>
 NPL_INLINE void store_narrowed(Byte* to, Ints values) {
   [[maybe_unused]] constexpr bool is_signed = std::is_signed_v<T>;
-#if defined(NPL_AVX2) || defined(NPL_SSE2)
+#if defined(NPL_AVX512)
+  if constexpr (sizeof(T) == 1) return store(to, _mm512_maskz_cvtepi32_epi8(kEveryLane, (__m512i)values));
+#elif defined(NPL_AVX2) || defined(NPL_SSE2)
   if constexpr (sizeof(T) < 4) {
     // The packing instructions saturate as signed, so the top bit of a 16-bit value is made a sign.
     if (sizeof(T) == 2 && !is_signed) values = (Ints)((Words)values << 16) >> 16;
@@ -137,12 +157,44 @@ NPL_INLINE void store_narrowed(Byte* to, Ints values) {
   store(to, __builtin_convertvector(__builtin_convertvector(values, Vector<Half, kLanes>), Vector<T, kLanes>));
 }
 
+// Copies between a row that is shorter than a vector and a whole vector of `Width`-byte elements.
+template <int Width>
+NPL_INLINE void read_short_row(const Byte* row, Byte* whole, Index count) {
+#if defined(NPL_AVX512)
+  const __mmask16 mask = (1u << count) - 1;
+  if constexpr (Width == 1) store(whole, _mm_maskz_loadu_epi8(mask, row));
+  if constexpr (Width == 2) store(whole, _mm256_maskz_loadu_epi16(mask, row));
+  if constexpr (Width == 4) store(whole, _mm512_maskz_loadu_epi32(mask, row));
+#else
+  __builtin_memset(whole, 0, kLanes * Width);
+  __builtin_memcpy(whole, row, (count & (kLanes - 1)) * Width);
+#endif
+}
+
+template <int Width>
+NPL_INLINE void write_short_row(const Byte* whole, Byte* row, Index count) {
+#if defined(NPL_AVX512)
+  const __mmask16 mask = (1u << count) - 1;
+  if constexpr (Width == 1) _mm_mask_storeu_epi8(row, mask, load<__m128i>(whole));
+  if constexpr (Width == 2) _mm256_mask_storeu_epi16(row, mask, load<__m256i>(whole));
+  if constexpr (Width == 4) _mm512_mask_storeu_epi32(row, mask, load<__m512i>(whole));
+#else
+  __builtin_memcpy(row, whole, (count & (kLanes - 1)) * Width);
+#endif
+}
+
 // Four vectors narrow to one vector of bytes in fewer steps than each does alone.
 constexpr int kGroup = 4;
 
 template <class T>
 NPL_INLINE void store_byte_group(Byte* to, const Ints (&values)[kGroup]) {
-#if defined(NPL_AVX2)
+#if defined(NPL_AVX512)
+  const __m512i low = _mm512_packs_epi32((__m512i)values[0], (__m512i)values[1]);
+  const __m512i high = _mm512_packs_epi32((__m512i)values[2], (__m512i)values[3]);
+  const __m512i bytes = std::is_signed_v<T> ? _mm512_packs_epi16(low, high) : _mm512_packus_epi16(low, high);
+  const Ints order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+  store(to, _mm512_maskz_permutexvar_epi32(kEveryLane, (__m512i)order, bytes));
+#elif defined(NPL_AVX2)
   const __m256i low = _mm256_packs_epi32((__m256i)values[0], (__m256i)values[1]);
   const __m256i high = _mm256_packs_epi32((__m256i)values[2], (__m256i)values[3]);
   const __m256i bytes = std::is_signed_v<T> ? _mm256_packs_epi16(low, high) : _mm256_packus_epi16(low, high);

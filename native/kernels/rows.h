@@ -71,7 +71,9 @@ inline void fill_rows(const Block& block, Index skip, Index bytes) {
 inline void fill(const Block& block) { fill_rows(block, 0, block.count[0]); }
 
 NPL_INLINE void stream_line(const Byte* source, Byte* target) {
-#if defined(__AVX2__)
+#if defined(__AVX512F__)
+  _mm512_stream_si512(reinterpret_cast<__m512i*>(target), load<__m512i>(source));
+#elif defined(__AVX2__)
   for (int at = 0; at < kCacheLine; at += 32)
     _mm256_stream_si256(reinterpret_cast<__m256i*>(target + at), load<__m256i>(source + at));
 #elif defined(__SSE2__)
