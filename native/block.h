@@ -51,7 +51,7 @@ struct Block {
   Index scale_step[kTileLoops];
   Rounding rounding;
 
-  // How far ahead of its source the next tile lies; 0 where prefetching does not pay.
+  // How far ahead of its source a coming tile lies; 0 where prefetching does not pay.
   Index ahead;
 
   // Streamed rows that another tile continues meet it at a cache line, so that no line is written in parts.

@@ -16,6 +16,8 @@ constexpr Index kPrefetchedRuns = 32;
 constexpr Index kPrefetchedRowBytes = 1024;
 // Shorter runs are mostly parts of lines, which streaming makes slower.
 constexpr Index kStreamedRunBytes = 256;
+// Loads pause while a tile is streamed out, so the next one alone does not keep memory busy.
+constexpr Index kStreamingLead = 2;
 
 static_assert(2 * kMediumTileBytes <= kScratchBytes, "a tile and its overlap must fit in scratch memory");
 
@@ -54,7 +56,8 @@ class JobMaker {
     for (const ConversionStep& step : conversion_) widest = std::max(widest, step.result_bytes);
     const Tiling tiling =
         tile(nest_, {plan_.source.width(), plan_.target.width(), tile_bytes / widest, target_preference, streams});
-    return {nest_, tiling, make_stages(plan_, kernels_, conversion_, tiling, nest_.tail, streams), prefetches};
+    const Index lead = streams ? kStreamingLead : prefetches;
+    return {nest_, tiling, make_stages(plan_, kernels_, conversion_, tiling, nest_.tail, streams), lead};
   }
 
   Index run_length(const Job& job, Operand side) const {
@@ -81,8 +84,7 @@ class JobMaker {
 Job fill_job(const Nest& nest, const Plan& plan, const KernelSet& kernels) {
   const Tiling tiling = tile(nest, {0, 1, kLargeTileBytes, 1, false});
   const Place target{kTargetMemory, tiling.strides(kTarget), 1};
-  return {
-      nest, tiling, {{plan.target.nibbles ? kernels.fill_nibbles : kernels.fill, target, target, {0, 1, 2}}}, false};
+  return {nest, tiling, {{plan.target.nibbles ? kernels.fill_nibbles : kernels.fill, target, target, {0, 1, 2}}}, 0};
 }
 
 }  // namespace

@@ -11,7 +11,8 @@ struct Job {
   Nest nest;
   Tiling tiling;
   std::vector<Stage> stages;
-  bool prefetches;
+  // How many tiles ahead the source is prefetched; 0 where that does not pay.
+  Index prefetch_lead;
 };
 
 Job make_job(const Nest& nest, const Plan& plan, const KernelSet& kernels, Residence residence);

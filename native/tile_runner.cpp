@@ -20,6 +20,39 @@ void join_rows(Block& block) {
   }
 }
 
+// Where one of a job's tiles lies. After the last tile comes the first again.
+class TileCursor {
+ public:
+  TileCursor(const Job& job, Index number) : tiling_(job.tiling) {
+    std::copy(std::begin(job.nest.offset), std::end(job.nest.offset), offset);
+    for (std::size_t level = 0; level < tiling_.steps.size(); number /= tiling_.steps[level++].loop.count) {
+      turn_[level] = 0;
+      move(level, number % tiling_.steps[level].loop.count);
+    }
+  }
+
+  void advance() {
+    for (std::size_t level = 0; level < tiling_.steps.size(); ++level) {
+      if (turn_[level] + 1 < tiling_.steps[level].loop.count) return move(level, 1);
+      move(level, -turn_[level]);
+    }
+  }
+
+  Index offset[kOperands];
+  PerLoop begin{};
+
+ private:
+  void move(std::size_t level, Index turns) {
+    const TileStep& step = tiling_.steps[level];
+    turn_[level] += turns;
+    for (int operand = 0; operand < kOperands; ++operand) offset[operand] += turns * step.loop.stride[operand];
+    if (step.tile_loop >= 0) begin[step.tile_loop] = turn_[level] * tiling_.extent[step.tile_loop];
+  }
+
+  const Tiling& tiling_;
+  Index turn_[kMaxLoops];
+};
+
 }  // namespace
 
 TileRunner::TileRunner(const Plan& plan, const Buffers& buffers) : plan_(plan), buffers_(buffers) {
@@ -30,27 +63,14 @@ TileRunner::TileRunner(const Plan& plan, const Buffers& buffers) : plan_(plan), 
 
 void TileRunner::run(const Job& job, Index first_tile, Index end_tile) {
   const Tiling& tiling = job.tiling;
-  const std::size_t depth = tiling.steps.size();
-  Index turn[kMaxLoops];
-  Index offset[kOperands] = {job.nest.offset[kSource], job.nest.offset[kTarget], job.nest.offset[kScale]};
-  PerLoop begin{};
-  const auto advance = [&](std::size_t level, Index turns) {
-    const TileStep& step = tiling.steps[level];
-    turn[level] += turns;
-    for (int operand = 0; operand < kOperands; ++operand) offset[operand] += turns * step.loop.stride[operand];
-    if (step.tile_loop >= 0) begin[step.tile_loop] = turn[level] * tiling.extent[step.tile_loop];
-  };
-  for (Index level = 0, rest = first_tile; level < Index(depth); rest /= tiling.steps[level++].loop.count) {
-    turn[level] = 0;
-    advance(level, rest % tiling.steps[level].loop.count);
-  }
+  TileCursor here(job, first_tile), coming(job, first_tile + job.prefetch_lead);
+  const PerLoop& begin = here.begin;
   // Most tiles have the shape of the one before, and differ from it in their offsets alone.
   Call calls[kMaxStages];
   const PerLoop largest = tiling.extent_with_overlap();
   PerLoop shape{};
   bool ends_rows = false;
   for (Index number = first_tile; number < end_tile; ++number) {
-    const Index here[kOperands] = {offset[kSource], offset[kTarget], offset[kScale]};
     PerLoop count;
     for (int loop = 0; loop < kTileLoops; ++loop)
       count[loop] = std::min(largest[loop], tiling.loops[loop].count - begin[loop]);
@@ -67,17 +87,13 @@ void TileRunner::run(const Job& job, Index first_tile, Index end_tile) {
       streamed.seam_after =
           count[loop] > tiling.extent[loop] ? tiling.extent[loop] * tiling.loops[loop].stride[kTarget] : 0;
     }
-    for (std::size_t level = 0; level < depth; ++level) {
-      const bool carries = turn[level] + 1 == tiling.steps[level].loop.count;
-      advance(level, carries ? -turn[level] : 1);
-      if (!carries) break;
-    }
     Call* call = calls;
     for (const Stage& stage : job.stages) {
-      aim(*call, job, stage, here, offset);
+      aim(*call, stage, here.offset, coming.offset);
       if (call->block.count[0]) stage.kernel(call->block);
       ++call;
     }
+    here.advance(), coming.advance();
   }
 }
 
@@ -115,7 +131,7 @@ void TileRunner::prepare(Call& call, const Job& job, const Stage& stage, const P
   }
 }
 
-void TileRunner::aim(Call& call, const Job& job, const Stage& stage, const Index* here, const Index* next) const {
+void TileRunner::aim(Call& call, const Stage& stage, const Index* here, const Index* coming) const {
   Block& block = call.block;
   if (stage.to.memory == kTargetMemory) {
     const Index offset = here[kTarget] + call.skip;
@@ -125,7 +141,7 @@ void TileRunner::aim(Call& call, const Job& job, const Stage& stage, const Index
   if (stage.from.memory == kSourceMemory) {
     block.source = buffers_.source + (here[kSource] >> plan_.source.nibbles);
     block.source_half = here[kSource] & plan_.source.nibbles;
-    if (job.prefetches) block.ahead = (next[kSource] - here[kSource]) >> plan_.source.nibbles;
+    block.ahead = (coming[kSource] - here[kSource]) >> plan_.source.nibbles;
   } else if (stage.from.memory == kTargetMemory) {
     block.source = block.target;
   }

@@ -34,8 +34,8 @@ class TileRunner {
 
   // Sets all that depends on the tile's shape.
   void prepare(Call& call, const Job& job, const Stage& stage, const PerLoop& count, Index tail);
-  // Sets all that depends on this tile's offsets and the next one's.
-  void aim(Call& call, const Job& job, const Stage& stage, const Index* here, const Index* next) const;
+  // Sets all that depends on this tile's offsets and those of the one to prefetch.
+  void aim(Call& call, const Stage& stage, const Index* here, const Index* coming) const;
   Byte* scratch(Memory memory) { return scratch_[memory - kScratchA]; }
 
   const Plan& plan_;
