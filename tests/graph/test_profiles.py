@@ -162,3 +162,21 @@ def test_damaged_tables_are_refused(tmp_path, text, message):
     (tmp_path / "p.csv").write_text(text)
     with pytest.raises(nl.Error, match=message):
         find_conversions(tmp_path / "p.csv")
+
+
+@pytest.mark.parametrize("column", [1, DURATION])
+def test_sorted_rows_with_rounded_start_times_give_totals_but_no_false_neighbours(read, rows, column):
+    for at, row in enumerate(rows):
+        row[DURATION - 1] = "1.73641E+15" if at < 3 else "1.73642E+15"
+    assert len(read(rows).round_trips) == 1
+    report = read(
+        sorted(rows, key=lambda row: float(row[column]) if column == DURATION else row[column].lower())
+    )
+    assert (report.transdata_count, report.transdata_us) == (4, 1250.0)
+    assert not report.round_trips and not any(each.producer or each.consumers for each in report.conversions)
+    assert "running order is lost" in report.notes[0]
+
+
+def test_a_missing_type_column_is_named(read, rows):
+    report = read([row[:2] + row[3:] for row in rows], titles=[*PROFILE_TITLES[:2], *PROFILE_TITLES[3:]])
+    assert report.transdata_count == 4 and "No column is titled Type" in report.notes[0]

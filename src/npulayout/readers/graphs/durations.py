@@ -86,6 +86,6 @@ def parse_start_times(cells: Sequence[str]) -> Array | None:
         values = np.fromiter((float(cell.replace(",", ".")) for cell in cells), np.float64, len(cells))
     except ValueError:
         return None
-    # A spreadsheet shows all of them as 1.73641E+15, and saves them so.
-    rounded_away = len(values) > 1 and values.min() == values.max()
+    # A spreadsheet shows them as 1.73641E+15 and saves them so, which leaves one value, or two neighbours.
+    rounded_away = len(np.unique(values)) <= min(2, len(values) // 2)
     return values if np.isfinite(values).all() and not rounded_away else None

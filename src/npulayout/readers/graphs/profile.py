@@ -10,9 +10,11 @@ from functools import lru_cache
 from itertools import zip_longest
 from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from npulayout.core.dtypes import Array
 from npulayout.core.errors import FileError
 from npulayout.core.shapes import Shape
 from npulayout.readers.graphs.columns import MICROSECONDS, OPERAND_COLUMNS, Header, find_header
@@ -21,6 +23,8 @@ from npulayout.readers.graphs.model import Operator, TensorDesc, element_name, f
 
 _KERNEL_COLUMNS = ("name", "type", "core", *OPERAND_COLUMNS)
 _SUMS = frozenset({"", "total", "totals", "sum", "subtotal", "grand total", "合计", "总计"})
+# Six different values fall in order by chance once in 360 times.
+_FEWEST_SORTED = 6
 _SHAPE = re.compile(r"-?\d{1,18}(?:,-?\d{1,18})*")
 
 
@@ -155,18 +159,45 @@ def _profile(rows: _Rows, header: Header) -> Profile:
     durations = np.nan_to_num(durations) * MICROSECONDS.get(header.unit, 1.0)
     # People sort these tables by duration, which would put strangers side by side.
     starts = parse_start_times(rows.starts)
-    if starts is None:
-        notes.append("The start times are absent or rounded, so the rows are taken to be in running order.")
+    streams = np.array(rows.streams)
+    if starts is None and (key := _sort_key(rows.kernels, durations)):
+        # Alone on its stream, a kernel has no neighbours.
+        streams = np.arange(len(streams))
+        notes.append(
+            f"The rows are sorted by {key}, and the start times are absent or rounded, so the running order "
+            "is lost. The totals hold. For neighbours and round trips, use the profiler's own file."
+        )
+    elif starts is None:
+        notes.append(
+            "The start times are absent or rounded, so the rows are taken to be in running order. "
+            "If they were reordered, the neighbours, round trips and changes are wrong."
+        )
+    if "type" not in header.columns:
+        notes.append("No column is titled Type or OP Type, so conversions are found by their names alone.")
     order = np.arange(len(durations)) if starts is None else np.argsort(starts, kind="stable")
     computes = np.array([kernel is not None for kernel in rows.kernels])
     kept = order[computes[order]]
     return Profile(
         kernels=[kernel for at in kept.tolist() if (kernel := rows.kernels[at]) is not None],
         durations_us=durations[kept].tolist(),
-        streams=np.array(rows.streams)[kept].tolist(),
+        streams=streams[kept].tolist(),
         communication_us=float(durations[~computes].sum()),
         notes=tuple(notes),
     )
+
+
+def _sort_key(kernels: list[Operator | None], durations: Array) -> str | None:
+    """The column that the rows are sorted by, where they are too many for that to be chance."""
+    named = [kernel for kernel in kernels if kernel]
+    columns: dict[str, list[Any]] = {
+        "duration": durations.tolist(),
+        "name": [kernel.name.lower() for kernel in named],
+        "type": [kernel.type.lower() for kernel in named],
+    }
+    for key, cells in columns.items():
+        if len(set(cells)) >= _FEWEST_SORTED and sorted(cells) in (cells, cells[::-1]):
+            return key
+    return None
 
 
 def _kernel(cells: tuple[str, ...]) -> Operator | None:
