@@ -83,3 +83,17 @@ def test_a_terminal_gets_a_progress_bar(cli, write_dumps, monkeypatch):
     write_dumps(3)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     assert "3/3" in cli(*UNPACK, "-j", 1).err
+
+
+def test_a_wrong_shape_is_reported_once_and_old_outputs_are_mentioned(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("in").mkdir()
+    for number in range(5):
+        np.arange(4, dtype=np.float32).tofile(f"in/{number}.bin")
+    unpack = (*UNPACK, "-j", 1, "--dtype", "float32", "--shape")
+    errors = cli(*unpack, 5).err
+    assert errors.count("error:") == 1 and "All 5 files: each has 16 bytes" in errors
+    assert "old output" not in errors
+    assert cli(*unpack, 4).status == 0
+    assert "old output is still there" in cli(*unpack, 5).err
+    assert np.load("out/0.npy").tolist() == [0, 1, 2, 3]

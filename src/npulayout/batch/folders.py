@@ -60,6 +60,8 @@ class FolderReport:
     notes: dict[str, tuple[str, int]] = field(default_factory=dict)
     """Each assumption, with the first file that it was made for and the number of files."""
     more_notes: int = 0
+    resumed: bool = False
+    """Whether the output folder existed before."""
 
     def add(self, name: str, done: Done) -> None:
         self.written += done.written
@@ -99,6 +101,7 @@ def convert_folder(
     if not total:
         raise FileError(f"{source} holds no files.")
     created = make_folder(target)
+    report.resumed = not created
     long_names: dict[str, dict[str, str]] = {}
     try:
         since = _prepare(Path(target), settings, created)
