@@ -176,3 +176,31 @@ def test_from_torch_shares_memory():
     for refused, message in ((source.transpose(1, 3), "contiguous"), (np.zeros(3), "takes a torch.Tensor")):
         with pytest.raises(nl.Error, match=message):
             pypto.from_torch(refused)
+
+
+def test_a_way_back_that_drops_data_says_so():
+    x = np.arange(1, 25, dtype=np.float16).reshape(1, 6, 2, 2)
+    with pytest.warns(nl.AssumptionWarning) as caught:
+        blocked = pypto.transdata(x, 2, group=2)
+        assert np.array_equal(pypto.transdata(blocked, 0, group=2, channels=6), x)
+    assert not any("not zero" in str(each.message) for each in caught)
+    with pytest.warns(nl.AssumptionWarning) as caught:
+        pypto.transdata(blocked, 0, channels=6)
+    assert "not zero, 12 in all" in str(caught[-1].message)
+
+
+def test_types_and_formats_are_not_taken_for_each_other():
+    for target in (pypto.DT_INT16, "NC1HWC0"):
+        with pytest.raises(nl.Error, match="Give a TileOpFormat"):
+            pypto.transdata(np.zeros((1, 16, 1, 1), np.int16), target)
+    with pytest.raises(nl.Error, match="Give a DataType"):
+        pypto.tensor([1], TileOpFormat.TILEOP_NC1HWC0)
+
+
+@pytest.mark.parametrize("values", [[128, 0], [0, -129], [0.0, float("nan")]])
+def test_an_integer_tensor_does_not_wrap_around(values):
+    tensor = pypto.tensor([2], pypto.DT_INT8)
+    tensor[...] = [127, -128]
+    with pytest.raises(nl.Error, match="outside -128 to 127"):
+        tensor[...] = values
+    assert np.asarray(tensor).tolist() == [127, -128]

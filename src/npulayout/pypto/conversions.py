@@ -45,18 +45,20 @@ def transdata(
         )
     else:
         layout = (weight_layout if conversion.is_weight else feature_layout)(shape, dtype, group)
-    cautions = list(_beyond_the_device(conversion, layout, group))
+    scratch = None
     if tile := tuple(get_vec_tile_shapes()):
         check_tile(conversion, tile, dtype)
-        cautions += filter(None, [scratch_warning(conversion, tile, shape, dtype, group)])
-    for caution in cautions:
-        warnings.warn(caution, AssumptionWarning, stacklevel=2)
+        scratch = scratch_warning(conversion, tile, shape, dtype, group)
     values = np.asarray(source)
     result = (
         api.unpack(np.ascontiguousarray(values), layout)
         if conversion.is_reverse
         else api.pack(values, layout)
     )
+    cropped = conversion.is_reverse and layout.padding_bytes
+    lost = int(np.count_nonzero(values) - np.count_nonzero(result)) if cropped else 0
+    for caution in filter(None, [*_beyond_the_device(conversion, layout, group, lost), scratch]):
+        warnings.warn(caution, AssumptionWarning, stacklevel=2)
     return holding(result, format=conversion.target)
 
 
@@ -133,13 +135,21 @@ def _stored_layout(conversion: Conversion, shape: Shape, dtype: Dtype, group: in
     return feature_layout(logical, dtype, group, lanes // group)
 
 
-def _beyond_the_device(conversion: Conversion, layout: Layout, group: int) -> Iterator[str]:
+def _beyond_the_device(conversion: Conversion, layout: Layout, group: int, lost: int) -> Iterator[str]:
+    """`lost` counts dropped values other than zero. That is no error: a device may leave junk there."""
     computed = "The documented device operation does not support that; it is computed here on the host."
     if layout.padding_bytes:
         action = "drops padding" if conversion.is_reverse else "adds zero padding"
         grouped = f" in {group} groups" if group > 1 else ""
         stored = list(layout.storage_shape or ())
-        yield f"{conversion.name} {action}: {list(layout.shape)}{grouped} is stored as {stored}. {computed}"
+        doubt = (
+            f"It drops values that are not zero, {lost} in all. "
+            "If they are data, pass the group and channels that the input was made with. "
+        ) * bool(lost)
+        yield (
+            f"{conversion.name} {action}: {list(layout.shape)}{grouped} is stored as {stored}. "
+            f"{doubt}{computed}"
+        )
     if layout.dtype == np.int8 and not conversion.takes_int8:
         yield f"{conversion.name} is given int8. {computed}"
     if conversion.is_reverse and "D" in conversion.input_axes and layout.shape[0] > 1:

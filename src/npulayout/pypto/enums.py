@@ -62,6 +62,8 @@ _BY_HOST_TYPE = {dtype: member for member, dtype in HOST_TYPES.items()}
 
 def data_type(value: Any) -> DataType:
     """The member for itself, its number, or a NumPy or torch type."""
+    if isinstance(value, TileOpFormat):
+        raise DtypeError(f"Give a DataType, such as DT_FP16, rather than the format {value.name}.")
     if not isinstance(value, Integral) or isinstance(value, bool):
         return _BY_HOST_TYPE[resolve_dtype(value)]
     if not 0 <= int(value) < len(DataType):
@@ -71,6 +73,8 @@ def data_type(value: Any) -> DataType:
 
 def tile_op_format(value: Any) -> TileOpFormat:
     """The member for itself or its number."""
+    if isinstance(value, DataType | str):
+        raise LayoutError(f"Give a TileOpFormat, such as TileOpFormat.TILEOP_NC1HWC0, rather than {value!r}.")
     number = whole_number(value, "A TileOpFormat, such as TileOpFormat.TILEOP_NC1HWC0,", None)
     if not 0 <= number < len(TileOpFormat):
         members = ", ".join(f"{member.name} {member.value}" for member in TileOpFormat)

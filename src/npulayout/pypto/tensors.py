@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from npulayout.core.buffers import as_array
-from npulayout.core.dtypes import Array
+from npulayout.core.dtypes import Array, Dtype
 from npulayout.core.errors import DataError, DtypeError, LayoutError
 from npulayout.core.shapes import Shape, checked_shape, whole_numbers
 from npulayout.pypto.enums import HOST_TYPES, DataType, TileOpFormat, data_type, tile_op_format
@@ -59,6 +59,7 @@ class Tensor:
     def __setitem__(self, index: Any, values: Any) -> None:
         stored, given = self._stored(), as_array(values)
         try:
+            _check_range(given, stored.dtype)
             stored[index] = given
         except (TypeError, ValueError, OverflowError) as error:
             raise DataError(
@@ -80,6 +81,15 @@ class Tensor:
                     f"Cannot allocate a {self._dtype.name} tensor of shape {self.shape}."
                 ) from None
         return self._values
+
+
+def _check_range(values: Array, dtype: Dtype) -> None:
+    """NumPy would wrap them around."""
+    if dtype.kind in "iu" and values.size:
+        limits = np.iinfo(dtype)
+        for value in (values.min().item(), values.max().item()):
+            if not limits.min <= value <= limits.max:
+                raise OverflowError(f"{value} is outside {limits.min} to {limits.max}.")
 
 
 def holding(values: Array, name: str = "", format: Any = None) -> Tensor:
