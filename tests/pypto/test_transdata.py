@@ -204,3 +204,12 @@ def test_an_integer_tensor_does_not_wrap_around(values):
     with pytest.raises(nl.Error, match="outside -128 to 127"):
         tensor[...] = values
     assert np.asarray(tensor).tolist() == [127, -128]
+
+
+def test_a_four_bit_tensor_does_not_wrap_around():
+    tensor = pypto.tensor([2], pypto.DT_INT4)
+    tensor[...] = [7, -8]
+    with pytest.raises(nl.Error, match="outside -8 to 7"):
+        tensor[...] = [9, 0]
+    tensor[...] = np.asarray(tensor)[::-1].copy()
+    assert np.asarray(tensor).tolist() == [-8, 7]

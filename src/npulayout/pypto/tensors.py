@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from npulayout.core.buffers import as_array
-from npulayout.core.dtypes import Array, Dtype
+from npulayout.core.dtypes import Array, Dtype, is_integer, value_range
 from npulayout.core.errors import DataError, DtypeError, LayoutError
 from npulayout.core.shapes import Shape, checked_shape, whole_numbers
 from npulayout.pypto.enums import HOST_TYPES, DataType, TileOpFormat, data_type, tile_op_format
@@ -85,11 +85,11 @@ class Tensor:
 
 def _check_range(values: Array, dtype: Dtype) -> None:
     """NumPy would wrap them around."""
-    if dtype.kind in "iu" and values.size:
-        limits = np.iinfo(dtype)
+    if is_integer(dtype) and values.size:
+        lowest, highest = value_range(dtype)
         for value in (values.min().item(), values.max().item()):
-            if not limits.min <= value <= limits.max:
-                raise OverflowError(f"{value} is outside {limits.min} to {limits.max}.")
+            if not lowest <= value <= highest:
+                raise OverflowError(f"{value} is outside {lowest} to {highest}.")
 
 
 def holding(values: Array, name: str = "", format: Any = None) -> Tensor:
