@@ -157,24 +157,10 @@ def _profile(rows: _Rows, header: Header) -> Profile:
             f"Rows that name no kernel are left out: {len(rows.skipped)}, first on line {rows.skipped[0]}."
         )
     durations = np.nan_to_num(durations) * MICROSECONDS.get(header.unit, 1.0)
-    # People sort these tables by duration, which would put strangers side by side.
-    starts = parse_start_times(rows.starts)
-    streams = np.array(rows.streams)
-    if starts is None and (key := _sort_key(rows.kernels, durations)):
-        # Alone on its stream, a kernel has no neighbours.
-        streams = np.arange(len(streams))
-        notes.append(
-            f"The rows are sorted by {key}, and the start times are absent or rounded, so the running order "
-            "is lost. The totals hold. For neighbours and round trips, use the profiler's own file."
-        )
-    elif starts is None:
-        notes.append(
-            "The start times are absent or rounded, so the rows are taken to be in running order. "
-            "If they were reordered, the neighbours, round trips and changes are wrong."
-        )
+    order, streams, order_notes = _running_order(rows, durations)
+    notes += order_notes
     if "type" not in header.columns:
         notes.append("No column is titled Type or OP Type, so conversions are found by their names alone.")
-    order = np.arange(len(durations)) if starts is None else np.argsort(starts, kind="stable")
     computes = np.array([kernel is not None for kernel in rows.kernels])
     kept = order[computes[order]]
     return Profile(
@@ -184,6 +170,28 @@ def _profile(rows: _Rows, header: Header) -> Profile:
         communication_us=float(durations[~computes].sum()),
         notes=tuple(notes),
     )
+
+
+def _running_order(rows: _Rows, durations: Array) -> tuple[Array, Array, list[str]]:
+    """The rows' positions in the order in which they ran, each row's stream, and what was assumed."""
+    # People sort these tables by duration, which would put strangers side by side.
+    starts, streams = parse_start_times(rows.starts), np.array(rows.streams)
+    if starts is not None:
+        return np.argsort(starts, kind="stable"), streams, []
+    positions = np.arange(len(durations))
+    if key := _sort_key(rows.kernels, durations):
+        # Alone on its stream, a kernel has no neighbours.
+        streams = positions
+        note = (
+            f"The rows are sorted by {key}, and the start times are absent or rounded, so the running order "
+            "is lost. The totals hold. For neighbours and round trips, use the profiler's own file."
+        )
+    else:
+        note = (
+            "The start times are absent or rounded, so the rows are taken to be in running order. "
+            "If they were reordered, the neighbours, round trips and changes are wrong."
+        )
+    return positions, streams, [note]
 
 
 def _sort_key(kernels: list[Operator | None], durations: Array) -> str | None:
